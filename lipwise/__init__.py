@@ -1,0 +1,1 @@
+"""Voice commands that keep working when the room is loud."""

@@ -1,0 +1,5 @@
+import sys
+
+from lipwise.cli.main import main
+
+sys.exit(main())

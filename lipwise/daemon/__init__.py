@@ -1,0 +1,1 @@
+"""Long-running services around the recogniser."""

@@ -1,0 +1,1 @@
+"""Grammars, the search, stream weights, endpoints and confidence."""

@@ -1,0 +1,97 @@
+"""What Lipwise tells its subscribers. An event's `type` is also its ZeroMQ topic."""
+
+from typing import Literal
+
+import msgspec
+
+Reason = Literal[
+    "not in grammar", "low confidence", "incomplete", "too long", "no wake phrase", "no sound",
+    "no face", "mouth still", "lips disagree", "unknown voice", "too little speech",
+]  # fmt: skip
+
+
+class Word(msgspec.Struct):
+    """One recognised word. Times are seconds from the start of the source; confidence is from 0 to 1."""
+
+    word: str
+    start: float
+    end: float
+    confidence: float
+
+
+class Alternative(msgspec.Struct):
+    """Another sentence of the grammar that the utterance may have been."""
+
+    text: str
+    confidence: float
+
+
+class Speaker(msgspec.Struct):
+    """Who spoke: the enrolled name, or null with the reason. `score` is that of the closest voice."""
+
+    name: str | None
+    score: float | None
+    reason: Literal["unknown voice", "too little speech"] | None = None
+
+
+class BaseEvent(msgspec.Struct, tag_field="type", kw_only=True):
+    """`seq` counts a publisher's events, so a jump shows that some were lost."""
+
+    version: int = 1
+    seq: int = 0
+    source: str = ""
+
+    @property
+    def topic(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Partial(BaseEvent, tag="partial", kw_only=True):
+    """The words heard so far. They may still change, so never act on them. Times are in seconds."""
+
+    utterance: int
+    start: float
+    end: float
+    text: str
+    audio_weight: float
+
+
+class Result(BaseEvent, kw_only=True):
+    """A finished utterance. `audio_weight` is 1 where only the ears counted and 0 where only the lips did."""
+
+    utterance: int
+    start: float
+    end: float
+    text: str
+    confidence: float
+    words: list[Word]
+    intent: str | None
+    slots: dict[str, str]
+    alternatives: list[Alternative]
+    audio_weight: float
+    speaker: Speaker | None = None
+
+
+class Final(Result, tag="final", kw_only=True):
+    """An accepted command. Times are seconds from the start of the source."""
+
+
+class Rejected(Result, tag="rejected", kw_only=True):
+    """An utterance that must not be acted on, with the grammar's closest sentence."""
+
+    reason: Reason
+
+
+class Status(BaseEvent, tag="status", kw_only=True):
+    """The daemon's state, sent when it changes and repeated as a heartbeat."""
+
+    state: str
+
+
+class Error(BaseEvent, tag="error", kw_only=True):
+    """Something failed, and the rest goes on."""
+
+    message: str
+
+
+Event = Partial | Final | Rejected | Status | Error

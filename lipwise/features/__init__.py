@@ -1,0 +1,1 @@
+"""Feature vectors from sound and from pictures of a mouth."""

@@ -1,0 +1,1 @@
+"""Files and devices as timestamped sound and pictures."""

@@ -1,0 +1,1 @@
+"""HMM units, stream scorers, speaker models, profiles and their file formats."""

@@ -1,0 +1,1 @@
+"""Choosing features (SRFC and its rivals) and frames (NmRMR) by mutual information."""

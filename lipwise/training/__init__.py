@@ -1,0 +1,1 @@
+"""Manifests, augmentation, training, enrolment and evaluation."""
