@@ -1,0 +1,50 @@
+"""Users' text: the files they save and the words they type."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import charset_normalizer
+
+from lipwise.errors import LipwiseError
+
+LARGEST_TEXT = 256 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_text(path: str | Path, largest: int = LARGEST_TEXT) -> str:
+    """A text file as editors and spreadsheets save it, with every line ending in a plain newline."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(largest + 1)
+    except OSError as error:
+        raise LipwiseError(f"{path}: {error.strerror}") from error
+    if len(data) > largest:
+        raise LipwiseError(f"{path}: larger than the limit of {largest >> 20} MB")
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None or "\0" in (text := str(match)):
+        raise LipwiseError(f"{path}: not a text file; save it as plain text or CSV, in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class _Spelling(dict[int, str]):
+    """A table for `str.translate` that keeps what words are made of, in any script."""
+
+    def __missing__(self, code: int) -> str:
+        category = unicodedata.category(chr(code))
+        self[code] = chr(code) if category[0] in "LMN" else "" if category == "Cf" else " "
+        return self[code]
+
+
+# The joiners are part of Persian and Indic spelling; the other invisible characters are not.
+_SPELLING = _Spelling({ord(kept): kept for kept in "'.,:\u200c\u200d"} | {0x200B: " "})
+_APOSTROPHES = re.compile("[`\u00b4\u2018\u2019\u02bc]")
+_STOPS = re.compile(r"[.,:](?:(?!\d)|(?<!\d.))")
+_QUOTED = re.compile(r"(?<!\S)'((?:[^']|(?<=\S)'(?=\S))*)'(?!\S)")
+
+
+def normalise_words(text: str) -> tuple[str, ...]:
+    """Lower-case words in one Unicode form. Only apostrophes, and the marks inside 2.5 or 7:30, stay."""
+    text = unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).replace("\u0130", "i").lower()
+    text = _QUOTED.sub(r"\1", _STOPS.sub(" ", text.translate(_SPELLING)))
+    return tuple(word for word in text.split() if word.strip("'\u200c\u200d\ufe0f"))
