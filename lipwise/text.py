@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import charset_normalizer
@@ -48,3 +49,11 @@ def normalise_words(text: str) -> tuple[str, ...]:
     text = unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).replace("\u0130", "i").lower()
     text = _QUOTED.sub(r"\1", _STOPS.sub(" ", text.translate(_SPELLING)))
     return tuple(word for word in text.split() if word.strip("'\u200c\u200d\ufe0f"))
+
+
+def suggestion(typed: str, names: Iterable[str]) -> str:
+    """The end of an error message: the name that was probably meant, if there is one."""
+    import difflib
+
+    close = difflib.get_close_matches(typed.lower(), list(names), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

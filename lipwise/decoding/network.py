@@ -1,0 +1,164 @@
+"""A grammar's rules written out as one network of states, which keeps the tags that give a meaning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lipwise.decoding.expansions import (
+    Choice,
+    Expansion,
+    GrammarError,
+    Reference,
+    Repeat,
+    Rules,
+    Series,
+    Tagged,
+    Written,
+)
+
+MOST_PARTS = 600_000
+"""Words and brackets, counting a rule again wherever it is used."""
+DEEPEST_RULES = 300
+END = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    intent: str | None
+    slots: dict[str, str]
+
+
+class _Intent(NamedTuple):
+    name: str | None
+
+
+_Mark = _Intent | Tagged | Written | None
+"""What opens at a state. None closes the innermost."""
+_Trail = tuple["_Trail", str | _Mark] | None
+
+
+class Network:
+    """A state either takes a word, in `steps`, or leads on without one, in `forks`, best first."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.steps: dict[int, tuple[str, int]] = {}
+        self.forks: dict[int, list[tuple[int, float]]] = {END: []}
+        self._marks: dict[int, _Mark] = {}
+        self._rules = rules.named
+        self._built: dict[tuple[str, int], int] = {}
+        self._rule_entries: dict[tuple[str, int], int] = {}
+        self._open_rules: list[Reference] = []
+        self._parts = 0
+        entries = [self._mark(_Intent(name), self._build(part, END, 0)) for name, part in rules.public]
+        self.start = self._fork([(entry, 0.0) for entry in entries])
+
+    def __len__(self) -> int:
+        return len(self.steps) + len(self.forks)
+
+    def _fork(self, branches: list[tuple[int, float]]) -> int:
+        state = len(self)
+        self.forks[state] = branches
+        return state
+
+    def _mark(self, mark: _Mark, after: int) -> int:
+        state = self._fork([(after, 0.0)])
+        self._marks[state] = mark
+        return state
+
+    def _build(self, part: Expansion, after: int, depth: int) -> int:
+        """The state from which `part` leads to `after`. Building backwards lets phrases share their ends."""
+        self._parts += 1
+        if self._parts > MOST_PARTS:
+            raise self._error(
+                f"the grammar is too large: over {MOST_PARTS:,} words once its rules are written out"
+            )
+        if isinstance(part, str):
+            state = self._built.setdefault((part, after), len(self.steps) + len(self.forks))
+            self.steps[state] = (part, after)
+            return state
+        if (depth := depth + 1) > DEEPEST_RULES:
+            raise self._error(f"rules and brackets are nested more than {DEEPEST_RULES} deep")
+        if isinstance(part, Series):
+            for item in reversed(part.parts):
+                after = self._build(item, after, depth)
+            return after
+        if isinstance(part, Choice):
+            state = self._fork([])
+            for index, option in enumerate(part.options):
+                weight = part.log_weights[index] if part.log_weights else 0.0
+                self.forks[state].append((self._build(option, after, depth), weight))
+            return state
+        if isinstance(part, Repeat):
+            again = self._fork([])
+            state = self._build(part.part, again, depth)
+            self.forks[again] += [(state, 0.0), (after, 0.0)]
+            return state
+        if isinstance(part, Reference):
+            return self._build_rule(part, after, depth)
+        return self._mark(part, self._build(part.part, self._mark(None, after), depth))
+
+    def _build_rule(self, reference: Reference, after: int, depth: int) -> int:
+        name = reference.name.casefold()
+        # A rule that ends in itself has the same `after` both times, so it finds its own entry here.
+        if (name, after) not in self._rule_entries:
+            if any(name == other.name.casefold() for other in self._open_rules):
+                raise GrammarError(
+                    f"<{reference.name}> may use itself only as its last item, with no tag; repeat with + or *",
+                    reference.line,
+                )
+            entry = self._rule_entries[name, after] = self._fork([])
+            self._open_rules.append(reference)
+            self.forks[entry].append((self._build(self._rules[name], after, depth), 0.0))
+            self._open_rules.pop()
+        return self._rule_entries[name, after]
+
+    def _error(self, message: str) -> GrammarError:
+        return GrammarError(message, self._open_rules[0].line if self._open_rules else None)
+
+    def interpret(self, words: Sequence[str]) -> Meaning | None:
+        """Follows every reading at once, in order of preference, so the time is linear in the words."""
+        readings: list[tuple[int, float, _Trail]] = [(self.start, 0.0, None)]
+        for word in (*words, None):
+            stack, readings = readings[::-1], []
+            best: dict[int, float] = {}
+            ending: _Trail = None
+            while stack:
+                state, weight, trail = stack.pop()
+                if state in best and weight <= best[state] + 1e-9:
+                    continue
+                best[state] = weight
+                if state == END:
+                    ending = trail
+                elif step := self.steps.get(state):
+                    if step[0] == word:
+                        readings.append((step[1], weight, (trail, word)))
+                else:
+                    if state in self._marks:
+                        trail = (trail, self._marks[state])
+                    stack += [(target, weight + cost, trail) for target, cost in reversed(self.forks[state])]
+        return None if ending is None else _meaning(ending)
+
+
+def _meaning(trail: _Trail) -> Meaning:
+    events = []
+    while trail is not None:
+        trail, event = trail
+        events.append(event)
+    intent, slots = None, {}
+    said: list[str] = []
+    opened: list[tuple[Tagged | Written, int]] = []
+    for event in reversed(events):
+        if isinstance(event, str):
+            said.append(event)
+        elif isinstance(event, _Intent):
+            intent = event.name
+        elif event is not None:
+            opened.append((event, len(said)))
+        else:
+            mark, first = opened.pop()
+            if isinstance(mark, Written):
+                said[first:] = [mark.text]
+            elif said[first:] or (mark.value is not None and mark.part == Series(())):
+                words = " ".join(said[first:])
+                slots[mark.slot] = words if mark.value is None else mark.value
+    return Meaning(intent, slots)
