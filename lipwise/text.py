@@ -1,5 +1,6 @@
 """Users' text: the files they save and the words they type."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -26,6 +27,16 @@ def read_text(path: str | Path, largest: int = LARGEST_TEXT) -> str:
     if match is None or "\0" in (text := str(match)):
         raise LipwiseError(f"{path}: not a text file; save it as plain text or CSV, in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def resolve_path(typed: str, folder: Path) -> Path:
+    """A path written in a file that lies in `folder`, on whichever system that file was saved."""
+    typed = os.path.expanduser(typed.replace("\\", "/"))  # noqa: PTH111 (it keeps an unknown ~name)
+    if typed.isascii():
+        return folder / typed
+    # macOS stores an accent apart from its letter, and most keyboards type the two as one.
+    forms = [folder / typed, *(folder / unicodedata.normalize(form, typed) for form in ("NFC", "NFD"))]
+    return next(filter(os.path.exists, forms), forms[1])
 
 
 class _Spelling(dict[int, str]):

@@ -158,7 +158,8 @@ def _meaning(trail: _Trail) -> Meaning:
             mark, first = opened.pop()
             if isinstance(mark, Written):
                 said[first:] = [mark.text]
-            elif said[first:] or (mark.value is not None and mark.part == Series(())):
-                words = " ".join(said[first:])
-                slots[mark.slot] = words if mark.value is None else mark.value
+            elif mark.value is not None:
+                slots[mark.slot] = mark.value
+            elif said[first:]:
+                slots[mark.slot] = " ".join(said[first:])
     return Meaning(intent, slots)

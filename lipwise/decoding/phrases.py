@@ -8,7 +8,7 @@ from pathlib import Path
 from lipwise.decoding.expansions import Choice, Expansion, GrammarError, Series, Written
 from lipwise.decoding.numerals import spoken
 from lipwise.errors import LipwiseError
-from lipwise.text import normalise_words, read_text
+from lipwise.text import normalise_words, read_text, resolve_path
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Phrases:
         """Any one line of a file."""
         if self._folder is None:
             raise GrammarError(f"only a grammar that is itself a file can read the list {name!r}", line)
-        path = self._folder / name.replace("\\", "/")
+        path = resolve_path(name, self._folder)
         if path not in self.lists:
             try:
                 text = read_text(path, LARGEST_FILE)
