@@ -22,7 +22,7 @@ def compiled(function: _Function) -> _Function:
 
 
 @compiled
-def _add_product(rows: Floats, weights: Floats, out: Floats) -> None:
+def _add_in_pairs(rows: Floats, weights: Floats, out: Floats) -> None:
     """out += rows @ weights, two rows and six inputs at a time: what fits in sixteen vector registers."""
     count, inputs = rows.shape
     outputs = weights.shape[1]
@@ -50,15 +50,28 @@ def _add_product(rows: Floats, weights: Floats, out: Floats) -> None:
                 out[t, j] += rows[t, k] * weights[k, j]
 
 
+@compiled
+def add_product(rows: Floats, weights: Floats, out: Floats) -> None:
+    """out += rows @ weights, in float32."""
+    even = len(rows) - len(rows) % 2
+    _add_in_pairs(rows[:even], weights, out[:even])
+    if even < len(rows):
+        pair, sums = np.zeros((2, rows.shape[1]), np.float32), np.zeros((2, out.shape[1]), np.float32)
+        for k in range(rows.shape[1]):
+            pair[0, k] = rows[even, k]
+        for j in range(out.shape[1]):
+            sums[0, j] = out[even, j]
+        _add_in_pairs(pair, weights, sums)
+        for j in range(out.shape[1]):
+            out[even, j] = sums[0, j]
+
+
 def affine(rows: Floats, weights: Floats, bias: Floats) -> Floats:
     """rows (T, I) @ weights (I, O) + bias (O,), in float32.
 
     Unlike BLAS, it rounds a row the same way whatever block the row arrives in, and starts no threads.
     """
-    count = len(rows)
-    padded = np.zeros((count + count % 2, rows.shape[1]), np.float32)
-    padded[:count] = rows
-    out = np.empty((len(padded), len(bias)), np.float32)
+    out = np.empty((len(rows), len(bias)), np.float32)
     out[:] = bias
-    _add_product(padded, weights, out)
-    return out[:count]
+    add_product(np.ascontiguousarray(rows, np.float32), weights, out)
+    return out

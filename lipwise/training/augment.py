@@ -1,0 +1,107 @@
+"""Makes clean recordings sound like other rooms, microphones and noises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+import soxr
+from numpy.random import Generator
+
+from lipwise.media.stream import SAMPLE_RATE, Decibels, Samples, to_samples
+from lipwise.numeric import Floats
+
+
+def power(sound: Floats) -> float:
+    return float(np.dot(sound, sound)) / max(len(sound), 1) + 1e-12
+
+
+def mix(sound: Floats, noise: Floats, snr: Decibels, sound_power: float | None = None) -> Floats:
+    """By default the ratio is of mean powers over the whole clip."""
+    gain = np.sqrt((sound_power or power(sound)) / power(noise) / 10 ** (snr / 10))
+    return sound + np.float32(gain) * noise
+
+
+def excerpt(sound: Floats, length: Samples, rng: Generator) -> Floats:
+    """From a random place. A short sound is repeated."""
+    if len(sound) < 2 * length:
+        sound = np.tile(sound, length // len(sound) + 2)
+    start = rng.integers(len(sound) - length)
+    return sound[start : start + length]
+
+
+def babble(speech: Sequence[Floats], length: Samples, talkers: int, rng: Generator) -> Floats:
+    voices = [speech[i] for i in rng.integers(len(speech), size=talkers)]
+    excerpts = [excerpt(voice, length, rng).astype(np.float32) for voice in voices]
+    return np.sum([voice / np.float32(np.sqrt(power(voice))) for voice in excerpts], axis=0)  # type: ignore[no-any-return]
+
+
+def change_speed(sound: Floats, factor: float) -> Floats:
+    """Tempo and pitch together, as on a tape."""
+    return np.asarray(soxr.resample(sound, round(SAMPLE_RATE * factor, -2), SAMPLE_RATE, "LQ"))
+
+
+def _wiggle(length: int, knots: int, rng: Generator) -> Floats:
+    return np.interp(np.linspace(0, knots - 1, length), np.arange(knots), rng.standard_normal(knots))
+
+
+def filtered(
+    sound: Floats, rng: Generator, ripple: Decibels, room: Floats | None = None, narrow: bool = False
+) -> Floats:
+    """Through a random smooth frequency response and, if given, a room and a telephone's band."""
+    size = 1 << int(len(sound) + (256 if room is None else len(room))).bit_length()
+    hertz = np.linspace(0, SAMPLE_RATE / 2, 257)
+    gains = np.interp(np.log1p(hertz / 500), np.linspace(0, 2.84, 8), rng.normal(0, ripple, 8))
+    gains += rng.normal(0, ripple) * (np.log1p(hertz / 500) - 1.2)
+    if narrow:
+        gains -= np.clip((hertz - rng.uniform(3300, 3900)) / 4, 0, 90)
+        gains -= np.clip((rng.uniform(0, 300) - hertz) / 6, 0, 40)
+    bins = np.arange(size // 2 + 1) * 512 // size
+    spectrum = scipy.fft.rfft(sound, size) * (10 ** (gains / 20)).astype(np.float32)[bins]
+    if room is not None:
+        spectrum *= scipy.fft.rfft(room, size)
+    return np.asarray(scipy.fft.irfft(spectrum)[: len(sound)])
+
+
+def synthetic_noise(length: Samples, rng: Generator) -> Floats:
+    """White or coloured; steady, swelling, or in knocks."""
+    noise: Floats = rng.standard_normal(length, np.float32)
+    if rng.random() < 0.3:
+        return noise
+    noise = filtered(noise, rng, ripple=8)
+    if rng.random() < 0.4:
+        knots = 2 + int(length / SAMPLE_RATE * rng.uniform(1, 25))
+        noise *= np.exp(rng.uniform(0.3, 1.5) * _wiggle(length, knots, rng)).astype(np.float32)
+    return noise
+
+
+def random_room(rng: Generator, measured: Sequence[Floats] = ()) -> Floats:
+    """A response whose first sample is the direct sound, so that word times hold."""
+    if measured and rng.random() < 0.3:
+        room = measured[rng.integers(len(measured))]
+        room = room[np.argmax(np.abs(room)) :][: to_samples(0.5)].copy()
+        room[40:] *= rng.uniform(0.3, 1)
+        return room / np.float32(np.linalg.norm(room))
+    length = to_samples(rng.uniform(0.1, 0.7))
+    tail = rng.standard_normal(length) * 10 ** (-3 * np.arange(length) / length)
+    tail[: rng.integers(20, 200)] = 0
+    tail *= 10 ** (-rng.uniform(-2, 15) / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return (tail / np.linalg.norm(tail)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class NoiseMaker:
+    speech: Sequence[Floats]
+    """What babble is made from."""
+    recorded: Sequence[Floats] = ()
+
+    def draw(self, length: Samples, rng: Generator) -> Floats:
+        kind = rng.random()
+        if self.recorded and kind < 0.45:
+            sound = excerpt(self.recorded[rng.integers(len(self.recorded))], 2 * length + 400, rng)
+            noise = change_speed(sound[: length * 3 // 2 + 200], rng.uniform(0.7, 1.4))[:length]
+            return filtered(noise, rng, ripple=4) if rng.random() < 0.5 else noise
+        if rng.random() < 0.6:
+            return babble(self.speech, length, int(rng.integers(4, 13)), rng)
+        return synthetic_noise(length, rng)

@@ -1,0 +1,137 @@
+"""The network of `lipwise.models.network` in PyTorch, and its training loop."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+from tqdm import trange
+
+from lipwise.features.audio import DIMENSIONS
+from lipwise.models.gaussians import Projection
+from lipwise.models.network import NORM_EPSILON, Network
+from lipwise.models.units import PhoneUnits
+from recipes.english.loss import ACOUSTIC_SCALE, SequenceLoss
+from recipes.english.scenes import Scenes
+
+WIDTH, HIDDEN, TAPS = 256, 512, 5
+LAGS = (1, 0, 1, 0, 1, 0, 0, 0)
+BATCH_STEPS = 4096
+LEARNING_RATE = 3e-3
+
+
+class Block(nn.Module):
+    def __init__(self, lag):
+        super().__init__()
+        self.lag = lag
+        self.filters = nn.Parameter(0.3 * torch.randn(TAPS, WIDTH))
+        self.expand, self.contract = nn.Linear(WIDTH, HIDDEN), nn.Linear(HIDDEN, WIDTH, bias=False)
+
+    def forward(self, rows, inside):
+        padded = functional.pad(rows * inside, (0, 0, TAPS - 1 - self.lag, self.lag))
+        mixed = sum(self.filters[tap] * padded[tap : tap + len(rows)] for tap in range(TAPS))
+        hidden = self.expand(functional.rms_norm(mixed, (WIDTH,), eps=NORM_EPSILON))
+        return rows + self.contract(functional.relu(hidden) * hidden)
+
+
+class Trainee(nn.Module):
+    def __init__(self, units: PhoneUnits):
+        super().__init__()
+        states = units.state_count
+        self.first = nn.Linear(DIMENSIONS, WIDTH)
+        self.blocks = nn.ModuleList(Block(lag) for lag in LAGS)
+        # A state's weights are its phone half's plus its own, so rare contexts learn from common ones.
+        family = np.zeros(states, np.int64)
+        family[units.halves] = 1 + np.arange(units.halves[..., 0].size).reshape(2, -1, 1)
+        self.family_weights = nn.Parameter(torch.zeros(family.max() + 1, WIDTH))
+        self.own_weights = nn.Parameter(torch.zeros(states, WIDTH))
+        self.bias = nn.Parameter(torch.zeros(states))
+        self.register_buffer("family", torch.from_numpy(family))
+        self.register_buffer("prior", torch.full((states,), 1 / states))
+        self.register_buffer("whitening", torch.eye(DIMENSIONS))
+        self.register_buffer("centre", torch.zeros(DIMENSIONS))
+
+    def whiten_like(self, frames: np.ndarray):
+        spread = frames.std(axis=0)
+        values, vectors = np.linalg.eigh(np.corrcoef(frames.T))
+        self.whitening[:] = torch.from_numpy(vectors / np.sqrt(values + 0.05) @ vectors.T / spread[:, None])
+        self.centre[:] = torch.from_numpy(frames.mean(axis=0))
+
+    def last_weights(self):
+        return self.family_weights[self.family] + 0.5 * self.own_weights
+
+    def forward(self, frames, inside):
+        white = (frames - self.centre) @ self.whitening
+        with torch.autocast("cpu", torch.bfloat16):
+            rows = self.first(white).float()
+            for block in self.blocks:
+                rows = block(rows, inside[:, None])
+            rows = functional.rms_norm(rows, (WIDTH,), eps=NORM_EPSILON)
+            return functional.linear(rows, self.last_weights(), self.bias)
+
+    @torch.no_grad()
+    def export(self) -> Network:
+        def array(tensor):
+            return np.ascontiguousarray(tensor.detach().numpy())
+
+        def stacked(part):
+            return array(torch.stack([part(block) for block in self.blocks]))
+
+        first = self.whitening @ self.first.weight.T
+        return Network(
+            first=Projection(array(first), array(self.first.bias - self.centre @ first)),
+            filters=stacked(lambda block: block.filters),
+            lags=np.array(LAGS),
+            expand=stacked(lambda block: block.expand.weight.T),
+            expand_bias=stacked(lambda block: block.expand.bias),
+            contract=stacked(lambda block: block.contract.weight.T),
+            last=Projection(
+                array(ACOUSTIC_SCALE * self.last_weights().T),
+                array(ACOUSTIC_SCALE * (self.bias - self.prior.log())),
+            ),
+        )
+
+
+def train(scenes: Scenes, loss: SequenceLoss, updates: int, checkpoint: Path) -> Network:
+    """Goes on from `checkpoint` if there is one. Gives a running average of the weights."""
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+    model = Trainee(scenes.units)
+    model.whiten_like(np.concatenate([(b := scenes.batch(BATCH_STEPS)).frames[b.inside] for _ in range(8)]))
+    average = copy.deepcopy(model)
+    matrices = [layer.weight for block in model.blocks for layer in (block.expand, block.contract)]
+    others = [p for p in model.parameters() if not any(p is matrix for matrix in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
+    ]
+    saved, done = [model, average, *optimisers], 0
+    if checkpoint.exists():
+        done, *states = torch.load(checkpoint)
+        for part, state in zip(saved, states, strict=True):
+            part.load_state_dict(state)
+    forward, running = torch.compile(model), None
+    for update in (progress := trange(done, updates, initial=done, total=updates, mininterval=20)):
+        scenes.rng = np.random.default_rng(update)
+        batch = scenes.batch(BATCH_STEPS)
+        logits = forward(torch.from_numpy(batch.frames), torch.from_numpy(batch.inside))
+        gradient, value = loss.gradient(logits, batch, model.prior)
+        logits.backward(gradient)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
+        for optimiser in optimisers:
+            schedule = min((update + 1) / 150, 1, (1 - update / updates) / 0.7 + 0.005)
+            optimiser.param_groups[0]["lr"] = LEARNING_RATE * schedule
+            optimiser.step()
+            optimiser.zero_grad()
+        running = value if running is None else 0.98 * running + 0.02 * value
+        progress.set_postfix(loss=f"{running:.3f}", refresh=False)
+        if update % 10 == 9:
+            for kept, new in zip(average.state_dict().values(), model.state_dict().values(), strict=True):
+                if kept.is_floating_point():
+                    kept.lerp_(new, max(0.03, 10 / (1 + update)))
+        if update % 200 == 199 or update == updates - 1:
+            torch.save([update + 1, *(part.state_dict() for part in saved)], checkpoint.with_suffix(".new"))
+            checkpoint.with_suffix(".new").replace(checkpoint)
+    return average.export()
