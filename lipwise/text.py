@@ -1,5 +1,6 @@
 """Users' text: the files they save and the words they type."""
 
+import math
 import os
 import re
 import unicodedata
@@ -12,6 +13,7 @@ from lipwise.errors import LipwiseError
 
 LARGEST_TEXT = 256 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""In order of preference: text that is valid UTF-8 is UTF-8, however unusual its characters."""
 
 
 def read_text(path: str | Path, largest: int = LARGEST_TEXT) -> str:
@@ -23,7 +25,8 @@ def read_text(path: str | Path, largest: int = LARGEST_TEXT) -> str:
         raise LipwiseError(f"{path}: {error.strerror}") from error
     if len(data) > largest:
         raise LipwiseError(f"{path}: larger than the limit of {largest >> 20} MB")
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise LipwiseError(f"{path}: not a text file; save it as plain text or CSV, in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,6 +1,7 @@
 """What can be said, as the search needs it, and what each sentence means."""
 
 import math
+from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,8 @@ __all__ = [
 ]
 
 DEFAULT_GRAMMAR = "home"
+_LONG_SAMPLE = 40
+"""Words. Past this a sample takes the shortest way out, as a loop may otherwise never be left."""
 _SHIPPED = Path(__file__).parents[1] / "data" / "grammars"
 
 
@@ -69,6 +72,8 @@ class Grammar:
         node = 0
         while True:
             arcs = self._leaving[node]
+            if len(words) >= _LONG_SAMPLE:
+                arcs = [arc for arc in arcs if self._to_end[arc.target] < self._to_end[node]]
             ending = self.finals.get(node, -math.inf) if words else -math.inf
             weights = np.array([*(arc.log_weight for arc in arcs), ending])
             if ending > -math.inf and arcs:
@@ -86,6 +91,20 @@ class Grammar:
         for arc in self.arcs:
             leaving[arc.source].append(arc)
         return leaving
+
+    @cached_property
+    def _to_end(self) -> dict[int, int]:
+        """The fewest words from each node to the end of a sentence."""
+        sources = defaultdict(list)
+        for arc in self.arcs:
+            sources[arc.target].append(arc.source)
+        distances, queue = dict.fromkeys(self.finals, 0), list(self.finals)
+        for node in queue:
+            for source in sources[node]:
+                if source not in distances:
+                    distances[source] = distances[node] + 1
+                    queue.append(source)
+        return distances
 
 
 def shipped_grammars() -> dict[str, Path]:

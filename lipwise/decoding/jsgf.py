@@ -32,7 +32,7 @@ _TOKEN = re.compile(
       | (?P<list>@(?:["\u201c][^"\u201d\n]*["\u201d]|[^\s;|()\[\]{}<>*+"]+))
       | (?P<quoted>"(?:[^"\\\n]|\\.)*")
       | (?P<mark>[=;|*+()\[\]])
-      | (?P<words>[^=;|*+()\[\]{}<>/"@\n]+)
+      | (?P<words>(?:[^=;|*+()\[\]{}<>/"@\n\#]+|\#(?=[0-9]))++)
       | (?P<stray>/\*|\S)
       | (?P<end>\Z)
     )""",
@@ -40,6 +40,8 @@ _TOKEN = re.compile(
 )
 _IS_JSGF = re.compile(r"#jsgf|>\s*=|^[ \t]*(?:public[ \t]*<|grammar[ \t]+[\w.]+[ \t]*;)", re.I | re.M)
 _HAS_SYNTAX = re.compile(r"[|()\[\]{}<>@]")
+_BETWEEN_WORDS = re.compile(r"(?<![\s\u2026])(?<!\.\.)\s+(?![\s\u2026]|\.\.)")
+"""Spaces, except those inside a range such as 1 .. 9."""
 _CLOSERS = {"(": ")", "[": "]", "<": ">", "{": "}", '"': '"', "/*": "*/", "/": "/"}
 _SPECIAL_RULES: dict[str, Expansion] = {"null": NULL, "void": VOID}
 
@@ -119,7 +121,7 @@ class _Parser:
             self._take()
         head = self._expect("rule", "a rule, such as 'public <name> = words;'")
         name = head.text[1:-1].strip()
-        if name.casefold() in rules.named or name in ("NULL", "VOID", ""):
+        if name.casefold() in rules.named or name.lower() in (*_SPECIAL_RULES, ""):
             raise GrammarError(
                 f"the rule {head.text} " + ("exists already" if name else "needs a name"), head.line
             )
@@ -174,7 +176,7 @@ class _Parser:
         """A run of bare words comes as a list, since a tag or a repeat takes only the last."""
         kind, text, line = self._take()
         if kind == "words":
-            *head, last = _LAST_WORD.split(text) if self._next.kind in ("*", "+", "tag") else [text]
+            *head, last = _BETWEEN_WORDS.split(text) if self._next.kind in ("*", "+", "tag") else [text]
             return [p for t in (" ".join(head), last) if (p := self._phrases.phrase(t, line)).parts]
         if kind == "quoted":
             return [self._phrases.phrase(text, line)]
@@ -215,6 +217,3 @@ class _Parser:
         if self._next.kind != kind:
             raise GrammarError(f"expected {wanted}, not {self._next.text[:40]}", self._next.line)
         return self._take()
-
-
-_LAST_WORD = re.compile(r"(?<![\s\u2026])(?<!\.\.)\s+(?![\s\u2026]|\.\.)")

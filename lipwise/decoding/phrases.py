@@ -16,10 +16,11 @@ LARGEST_FILE = 4 << 20
 MOST_NUMBERS = 20_000
 """In all of a grammar's different ranges together."""
 
-RANGE = r"(-?[0-9]{1,12})[ \t]*(?:\.\.\.?|\u2026)[ \t]*(-?[0-9]{1,12})(?:,([0-9]{1,12}))?"
-_RANGE = re.compile(rf"(?<![\w.]){RANGE}(?!\w|\.[0-9])")
+_BOUNDS = r"(-?[0-9]{1,12})[ \t]*(?:\.\.\.?|\u2026)[ \t]*(-?[0-9]{1,12})(?:,([0-9]{1,12}))?"
+_RANGE = re.compile(rf"(?<![\w.]){_BOUNDS}(?!\w|\.[0-9])")
 _NEGATIVE = re.compile(r"(?<!\S)[-\u2212](?=[0-9])")
 _SYMBOLS = str.maketrans({"%": " percent ", "&": " and ", "\u00b0": " degrees "})
+_NOT_SAID = re.compile(r"^\s*[0-9]+[.)]\s|(?:^|\s)(?:#(?![0-9])|//).*")
 _NUMERAL_IN_WORD = re.compile(r"([0-9]+(?:[.,:][0-9]+)*(?:(?:st|nd|rd|th)$)?)")
 
 
@@ -92,7 +93,7 @@ class Phrases:
 
 
 def entries(text: str) -> Iterator[tuple[int, str]]:
-    """A list's lines with their numbers, less comments and blank lines."""
+    """A list's lines with their numbers, less comments, numbering and blank lines."""
     for number, line in enumerate(text.split("\n"), 1):
-        if entry := re.sub(r"(?:^|\s)(?:#(?![0-9])|//).*", "", line).strip():
+        if entry := _NOT_SAID.sub("", line).strip():
             yield number, entry

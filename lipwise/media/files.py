@@ -1,52 +1,60 @@
 """Audio and video files as a stream of sound and pictures, in memory that does not grow with length."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from lipwise.errors import LipwiseError
-from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Samples, Sound, to_samples
-from lipwise.media.tracks import BLOCK, PictureTrack, SoundTrack
+from lipwise.media.containers import MediaBytes
+from lipwise.media.stream import Gap, Item, Picture, Samples, Seconds, Sound, to_samples, to_seconds
+from lipwise.media.tracks import BLOCK, PictureTrack, SoundTrack, Track
 from lipwise.numeric import Floats
 
 log = logging.getLogger(__name__)
 
 MOST_WAITING_BLOCKS = 60
-MOST_WAITING_BYTES = 32 << 20
-"""How much of one track is held while the other is awaited. Past it, the other has a hole or has ended."""
+"""How much sound is held while pictures are awaited. Past it, they have a hole or have ended."""
+_EXACT_DURATION = ("mov", "matroska", "flac", "aiff", "asf")
+"""Formats that state their length. For most others FFmpeg estimates it."""
+
+_Stream = TypeVar("_Stream", av.AudioStream, av.VideoStream)
 
 
 def read_media(source: str | Path | BinaryIO, *, sound: bool = True, pictures: bool = True) -> Iterator[Item]:
-    """Blocks of `Sound`, or `Gap` where there is none, each after the pictures that fall in or before it."""
-    is_path = isinstance(source, str | Path)
-    name = str(source) if is_path else "the input"
+    """Blocks of `Sound`, or `Gap` where there is none, each after the pictures that fall in or before it.
+
+    A path is always a local file. A damaged file yields what it holds and logs a warning.
+    """
+    name = str(source) if isinstance(source, str | Path) else "the input"
     try:
-        with ExitStack() as stack:
-            file = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | Path) else source
-            container = stack.enter_context(
-                av.open(
-                    file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
-                )
-            )
-            yield from _Reader(container, sound, pictures).items(name)
+        with Path(source).open("rb") if isinstance(source, str | Path) else nullcontext(source) as file:
+            media = MediaBytes(file)
+            with media.open() as container:
+                reader = _Reader(container, sound, pictures)
+                for item in reader.items():
+                    if isinstance(item, Sound) and not sound:
+                        yield Gap(len(item.samples))
+                    elif pictures or not isinstance(item, Picture):
+                        yield item
+                if reader.is_damaged() or media.is_cut_short():
+                    seconds = to_seconds(reader.clock)
+                    log.warning("%s is cut short or damaged; using the %.1f s that it holds", name, seconds)
     except LipwiseError as error:
-        raise LipwiseError(f"{name}: {error}") from None
-    except av.FFmpegError as error:
-        raise LipwiseError(f"{name}: not an audio or video file, or a damaged one") from error
-    except OSError as error:
+        raise LipwiseError(f"{name}: {error}") from error.__cause__
+    except (av.FFmpegError, OSError) as error:
         raise LipwiseError(f"{name}: {error.strerror or error}") from error
 
 
 def read_sound(path: str | Path) -> Floats:
     """A whole file as mono float32 at 16 kHz, with silence in its gaps."""
-    blocks = [b for b in read_media(path, pictures=False) if isinstance(b, Sound | Gap)]
+    blocks = [block for block in read_media(path, pictures=False) if isinstance(block, Sound | Gap)]
     if not any(isinstance(block, Sound) for block in blocks):
         raise LipwiseError(f"{path}: the file has no sound track")
     return np.concatenate(
@@ -54,52 +62,95 @@ def read_sound(path: str | Path) -> Floats:
     )
 
 
-class _Reader:
-    def __init__(self, container: InputContainer, sound: bool, pictures: bool) -> None:
-        self._container = container
-        audio = list(container.streams.audio)
-        video = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-        origin = (container.start_time or 0) / av.time_base
-        self._sound = SoundTrack(audio[0], origin) if audio and sound else None
-        self._pictures = PictureTrack(video[0], origin) if video and pictures else None
-        self._clock: Samples = 0
+def _main_stream(streams: Sequence[_Stream], kind: str) -> _Stream | None:
+    tracks = [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
+    readable = [stream for stream in tracks if stream.codec_context is not None]
+    if tracks and not readable:
+        raise LipwiseError(f"its {kind} track is in a format that cannot be decoded")
+    return max(readable, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
 
-    def items(self, name: str) -> Iterator[Item]:
-        tracks = {t.stream.index: t for t in (self._sound, self._pictures) if t}
-        if not tracks:
-            yield Gap(to_samples((self._container.duration or 0) / av.time_base))
-            return
-        for packet in self._container.demux([t.stream for t in tracks.values()]):
-            if packet.size:
-                tracks[packet.stream_index].add(packet)
+
+def _origin(container: InputContainer) -> Seconds:
+    start = (container.start_time or 0) / av.time_base
+    # An encoder's lead-in is stamped just before zero, and the decoder drops it.
+    return 0.0 if -0.1 < start < 0 else start
+
+
+class _Reader:
+    """Merges the two tracks, however the file interleaves them."""
+
+    def __init__(self, container: InputContainer, sound: bool, pictures: bool) -> None:
+        self.clock: Samples = 0
+        self._container = container
+        audio = _main_stream(container.streams.audio, "sound") if sound else None
+        video = _main_stream(container.streams.video, "picture") if pictures else None
+        if not (audio or video):
+            # The track that was not asked for still tells the time.
+            audio = _main_stream(container.streams.audio, "sound")
+            video = None if audio else _main_stream(container.streams.video, "picture")
+        self._sound = SoundTrack(audio, _origin(container)) if audio else None
+        self._pictures = PictureTrack(video, _origin(container)) if video else None
+        self._tracks: dict[int, Track] = {t.stream.index: t for t in (self._sound, self._pictures) if t}
+        self._last_packets: dict[int, av.Packet[Any]] = {}
+        self._broke_off = False
+
+    def items(self) -> Iterator[Item]:
+        for packet in self._packets():
+            self._last_packets[packet.stream_index] = packet
+            if track := self._tracks.get(packet.stream_index):
+                track.add(packet)
                 yield from self._due(ended=False)
-        for track in tracks.values():
+        for track in self._tracks.values():
             track.add(None)
         yield from self._due(ended=True)
+        if not any(track.frame_count for track in self._tracks.values()):
+            raise LipwiseError("the file holds no sound or picture that can be decoded")
+
+    def is_damaged(self) -> bool:
+        if self._broke_off or any(track.damaged for track in self._tracks.values()):
+            return True
+        # An MP3 states its length in the same header that gives its lead-in.
+        form = self._container.format.name
+        if not (form.startswith(_EXACT_DURATION) or (form == "mp3" and self._container.start_time)):
+            return False
+        ends = [((p.pts or 0) + (p.duration or 0)) * p.time_base for p in self._last_packets.values()]
+        return max(ends) < (self._container.duration or 0) / av.time_base - 0.3
+
+    def _packets(self) -> "Iterator[av.Packet[Any]]":
+        try:
+            yield from (packet for packet in self._container.demux() if packet.size)
+        except av.FFmpegError:
+            self._broke_off = True
 
     def _due(self, ended: bool) -> Iterator[Item]:
         sound, pictures = self._sound, self._pictures
-        if sound and pictures and pictures.waiting_bytes > MOST_WAITING_BYTES:
-            sound.release()
+        if sound and pictures and pictures.is_backed_up():
+            sound.flush()
         while sound and sound.blocks:
             block = sound.blocks[0]
-            end = self._clock + (block.length if isinstance(block, Gap) else len(block.samples))
+            end = self.clock + (block.length if isinstance(block, Gap) else len(block.samples))
             if pictures:
                 yield from pictures.before(end)
                 if not (pictures.has_more() or ended or len(sound.blocks) > MOST_WAITING_BLOCKS):
                     return
-            self._clock = end
+            self.clock = end
             yield sound.blocks.popleft()
-        while pictures and (ended or not sound or pictures.waiting_bytes > MOST_WAITING_BYTES):
-            if sound and not pictures.has_more():
+        if pictures:
+            yield from self._pictures_past_sound(pictures, ended)
+
+    def _pictures_past_sound(self, pictures: PictureTrack, ended: bool) -> Iterator[Item]:
+        sound = self._sound
+        if sound and not ended and not pictures.is_backed_up():
+            yield from pictures.before(min(self.clock + BLOCK, to_samples(sound.end)))
+            return
+        if sound and not pictures.has_more():
+            return
+        while ended or not sound or pictures.is_backed_up():
+            yield from pictures.before(self.clock + BLOCK)
+            rest = to_samples(pictures.end) - self.clock if ended else 0
+            if (length := BLOCK if pictures.has_more() else min(BLOCK, rest)) <= 0:
                 return
-            end = self._clock + BLOCK
-            yield from pictures.before(end)
-            if not pictures.has_more():
-                if ended and (rest := to_samples(pictures.end) - self._clock) > 0:
-                    yield Gap(rest)
-                return
-            self._clock = end
-            yield Gap(BLOCK)
+            self.clock += length
+            yield Gap(length)
             if sound:
-                sound.skip_to(end)
+                sound.skip_to(self.clock)

@@ -1,5 +1,6 @@
 """A file's sound track and picture track, decoded and placed in time by their timestamps."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -22,9 +23,10 @@ LONGEST_HOLE: Seconds = 3600.0
 LONGEST_OVERLAP: Seconds = 0.5
 """A jump past either limit is a clock that was reset, as where two recordings were joined."""
 LONGEST_SIDE = 8192
+MOST_WAITING_BYTES = 32 << 20
 
 
-class Track:
+class Track(ABC):
     def __init__(self, stream: av.AudioStream | av.VideoStream, origin: Seconds) -> None:
         self.stream = stream
         self.end: Seconds = 0.0
@@ -34,6 +36,10 @@ class Track:
         self._origin = origin
         self._tick = float(stream.time_base or 0)
         stream.codec_context.thread_count = 1
+
+    @abstractmethod
+    def add(self, packet: "av.Packet[Any] | None") -> None:
+        """None ends the track."""
 
     def _decode(self, packet: "av.Packet[Any] | None") -> list[Any]:
         try:
@@ -67,11 +73,10 @@ class SoundTrack(Track):
         self._resampled: Floats = np.empty(0, np.float32)
 
     def add(self, packet: "av.Packet[Any] | None") -> None:
-        """None ends the track."""
         for frame in self._decode(packet):
             self._place(frame)
         if packet is None:
-            self._flush()
+            self.flush()
 
     def skip_to(self, time: Samples) -> None:
         """The clock has gone on to `time` without this track."""
@@ -92,6 +97,7 @@ class SoundTrack(Track):
                 self._pad(to_samples(late))
             else:
                 samples = samples[round(-late * rate) :]
+                self.damaged |= -late > 2 * LONGEST_OVERLAP
         self._decoded.append(samples)
         self._placed += len(samples) / rate
         self._decoded_seconds += len(samples) / rate
@@ -103,7 +109,7 @@ class SoundTrack(Track):
             self._resample(last=True)
             self._queue(np.zeros(length, np.float32))
         else:
-            self._flush()
+            self.flush()
             self.blocks.extend(Gap(min(BLOCK, length - done)) for done in range(0, length, BLOCK))
         self._placed += length / SAMPLE_RATE
 
@@ -120,15 +126,12 @@ class SoundTrack(Track):
         self.blocks.extend(Sound(samples[first : first + BLOCK]) for first in range(0, whole, BLOCK))
         self._resampled = samples[whole:]
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Stop waiting for a block to fill."""
         self._resample(last=True)
         if len(self._resampled):
             self.blocks.append(Sound(self._resampled))
             self._resampled = np.empty(0, np.float32)
-
-    def release(self) -> None:
-        """Stop waiting for a block to fill."""
-        self._flush()
 
 
 class PictureTrack(Track):
@@ -136,7 +139,7 @@ class PictureTrack(Track):
 
     def __init__(self, stream: av.VideoStream, origin: Seconds) -> None:
         super().__init__(stream, origin)
-        self.waiting_bytes = 0
+        self._waiting_bytes = 0
         self._packets: deque[av.Packet[Any] | None] = deque()
         self._pictures: deque[Picture] = deque()
         self._last_time: Samples = -1
@@ -145,15 +148,18 @@ class PictureTrack(Track):
         self._reformatter = VideoReformatter()
 
     def add(self, packet: "av.Packet[Any] | None") -> None:
-        """None ends the track."""
         self._packets.append(packet)
-        self.waiting_bytes += _footprint(packet)
+        self._waiting_bytes += _footprint(packet)
+
+    def is_backed_up(self) -> bool:
+        """Whether so much waits that the sound must have a hole, or have ended."""
+        return self._waiting_bytes > MOST_WAITING_BYTES and len(self._packets) * self._period > 5
 
     def has_more(self) -> bool:
         """Whether the packets added so far hold another picture."""
         while self._packets and not self._pictures:
             packet = self._packets.popleft()
-            self.waiting_bytes -= _footprint(packet)
+            self._waiting_bytes -= _footprint(packet)
             for frame in self._decode(packet):
                 start = self._start_of(frame.pts)
                 self.end = start + (frame.duration * self._tick or self._period)
