@@ -1,0 +1,42 @@
+"""Options that mean the same in every command. A flag overrides the settings file."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from lipwise.config import Config
+from lipwise.errors import LipwiseError
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="settings, as in config.yaml")
+    add("--model", metavar="DIR", help="a model from `lipwise train` (default: the bundled English model)")
+    add("--grammar", metavar="FILE", help="JSGF, a list of phrases, or one of: home, digits, lights, media")
+
+
+def add_recognition_options(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    add = parser.add_argument
+    add("--profile", metavar="NAME", help="read the lips of this enrolled person")
+    add("--streams", choices=["audio", "video", "both"], help="what to decode (default: both)")
+    add("--require", choices=["lips", "voice"], action="append", help="reject commands that fail this check")
+    add("--learn", action="store_true", default=None, help="improve the profile's lips while it is quiet")
+    add("--threshold", type=float, metavar="0..1", help="the least confidence of an accepted command")
+    add("--wake-phrase", metavar="WORDS", help="words that must come before each command")
+
+
+def config_from(args: argparse.Namespace) -> Config:
+    """The settings file, overridden by each given flag that is named like a setting."""
+    config = Config()
+    if args.config:
+        from lipwise.config_file import load_config
+
+        config = load_config(args.config)
+    flags = {name: value for name in Config.__struct_fields__ if (value := vars(args).get(name)) is not None}
+    try:
+        return msgspec.convert(msgspec.to_builtins(config) | flags, Config)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        raise LipwiseError(f"--{where.rstrip('`').replace('_', '-')}: {problem}") from None
