@@ -1,0 +1,111 @@
+"""Cutting level patches from a picture, and finding a patch again in a later picture."""
+
+import cmath
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lipwise.numeric import Floats, Pixels
+
+
+class Pose(NamedTuple):
+    """Where a face is. Points are x + iy: in pixels in the picture, in face widths on the face."""
+
+    origin: complex
+    """Midway between the eyes."""
+    axis: complex
+    """One face width along the eye line, so its angle is the roll."""
+
+    def at(self, point: complex) -> complex:
+        return self.origin + self.axis * point
+
+    def moved(self, shift: complex, turn: complex = 1) -> "Pose":
+        """`shift` is in face widths; `turn` scales and rolls about the new origin."""
+        return Pose(self.at(shift), self.axis * turn)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A grid of square cells fixed to the face."""
+
+    centre: complex
+    width: float
+    shape: tuple[int, int]
+    most_taps: int = 3
+    """A cell is the mean of up to this many points each way, which bounds the cost in a large picture."""
+
+    @property
+    def cell(self) -> float:
+        return self.width / self.shape[1]
+
+    def points(self) -> tuple[Floats, Floats]:
+        """The x of each column and the y of each row."""
+        y, x = ((np.arange(count) - (count - 1) / 2) * self.cell for count in self.shape)
+        return x + self.centre.real, y + self.centre.imag
+
+    def corners(self, pose: Pose) -> list[complex]:
+        """Clockwise from the top left."""
+        x, y = self.width / 2, self.cell * self.shape[0] / 2
+        return [pose.at(self.centre + complex(*corner)) for corner in ((-x, -y), (x, -y), (x, y), (-x, y))]
+
+    def cut(self, pixels: Pixels, pose: Pose) -> Floats:
+        rows, columns = self.shape
+        taps = min(self.most_taps, max(2, math.ceil(abs(pose.axis) * self.cell)))
+        step = pose.axis * self.cell / taps
+        first = pose.at(self.centre) - step * complex(columns * taps - 1, rows * taps - 1) / 2
+        matrix = np.array([[step.real, -step.imag, first.real], [step.imag, step.real, first.imag]])
+        fine = cv2.warpAffine(
+            pixels,
+            matrix,
+            (columns * taps, rows * taps),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        patch = cv2.resize(fine.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+        return np.asarray(patch, np.float32)
+
+    def cut_pixels(self, pixels: Pixels, pose: Pose) -> Pixels:
+        return np.asarray(cv2.convertScaleAbs(self.cut(pixels, pose)), np.uint8)
+
+
+@cache
+def _lighting(shape: tuple[int, int]) -> Floats:
+    """Orthonormal rows that span the smooth shading of a patch: polynomials up to second order."""
+    y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij"))
+    return np.linalg.qr(np.stack([x**0, x, y, x * x, x * y, y * y], axis=1))[0].T
+
+
+class Template:
+    """Inverse-compositional Lucas-Kanade over shift, scale and roll, blind to contrast and smooth shading."""
+
+    def __init__(self, window: Window, patch: Floats) -> None:
+        self._window = window
+        light = _lighting(window.shape)
+        x, y = window.points()
+        down, across = np.gradient(patch.astype(np.float64), window.cell)
+        motions = np.stack([across, down, across * x + down * y[:, None], down * x - across * y[:, None]])
+        rows = np.vstack([patch.ravel(), motions.reshape(4, -1)])
+        rows -= rows @ light.T @ light
+        rows /= np.linalg.norm(rows[0]) + 1e-6
+        fit = np.linalg.solve(rows @ rows.T + 1e-9 * np.eye(5), rows)
+        self._probes = np.vstack([rows[0], fit[1:], light])
+
+    def align(self, pixels: Pixels, pose: Pose, steps: int, tolerance: float) -> tuple[Pose, float]:
+        """The pose near `pose` that fits best, and the correlation there. `tolerance` is in cells."""
+        match = 0.0
+        for _ in range(steps):
+            patch = self._window.cut(pixels, pose).ravel().astype(np.float64)
+            gain, dx, dy, grow, roll, *shading = (self._probes @ patch).tolist()
+            contrast = math.sqrt(max(float(patch @ patch) - sum(part * part for part in shading), 1.0))
+            match = gain / contrast
+            if match < 0.1:
+                return pose, 0.0
+            shift, turn = complex(dx, dy) / contrast, complex(grow, roll) / contrast
+            pose = pose.moved(-shift, cmath.exp(-turn))
+            if abs(shift) + abs(turn) * self._window.width / 2 < tolerance * self._window.cell:
+                break
+        return pose, min(match, 1.0)
