@@ -9,6 +9,10 @@ Wait = Annotated[float, msgspec.Meta(ge=0, le=10)]
 Streams = Literal["audio", "video", "both"]
 Requirement = Literal["lips", "voice"]
 
+DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
+PATH_SETTINGS = ("model", "grammar", "key", "trust", "record")
+"""In a settings file, these are relative to the file."""
+
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     pass
@@ -30,6 +34,15 @@ class Endpoints(Section, frozen=True):
     longest_utterance: Annotated[float, msgspec.Meta(ge=1, le=120)] = 30.0
 
 
+class Capture(Section, frozen=True):
+    """How the devices are read. `camera_delay` is how much later a picture arrives than its sound."""
+
+    width: Annotated[int, msgspec.Meta(ge=160, le=3840)] = 640
+    height: Annotated[int, msgspec.Meta(ge=120, le=2160)] = 480
+    fps: Annotated[float, msgspec.Meta(ge=5, le=120)] = 30.0
+    camera_delay: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.0
+
+
 class Config(Section, frozen=True):
     model: str | None = None
     grammar: str | None = None
@@ -43,3 +56,14 @@ class Config(Section, frozen=True):
     pronunciations: dict[str, str | list[str]] = {}
     frames: FrameSelection = FrameSelection()
     endpoints: Endpoints = Endpoints()
+    microphone: str | None = None
+    camera: str | None = None
+    capture: Capture = Capture()
+    publish: str = DEFAULT_PUBLISH
+    control: str | None = None
+    key: str | None = None
+    trust: str | None = None
+    metrics: str | None = None
+    heartbeat: Annotated[float, msgspec.Meta(ge=0.1, le=3600)] = 2.0
+    record: str | None = None
+    record_megabytes: Annotated[int, msgspec.Meta(ge=1, le=100_000_000)] = 2000
