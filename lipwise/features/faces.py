@@ -1,53 +1,101 @@
-"""Finding faces in a picture."""
+"""Finding faces, and placing each one the same way every time it is found.
+
+A Haar box wanders by several per cent between pictures of one face. It only starts a fit to a sketch of
+a face, which ends in the same place from any start nearby.
+"""
 
 import cmath
+import math
 import threading
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+from cv2.data import haarcascades
 
 from lipwise.features.patches import Pose, Template, Window
 from lipwise.numeric import Pixels
 
-_lock = threading.Lock()
-_EYES = -0.11j
-_SYMMETRY = Window(0.15j, 0.66, (24, 22))
-_SURROUND = Window(-_EYES, 1.4, (42, 42), 4)
+_BOX_CENTRE = -0.29j
+_SMALLEST_BOX = 20
+_SURROUND = Window(_BOX_CENTRE, 1.4, (36, 36), 4)
+_FEATURES = Window(-0.22j, 0.68, (38, 34))
+_INNER_FACE = Window(-0.22j, 0.56, (27, 21))
+_LIPS = Window(-0.01j, 0.44, (12, 22))
+_SKETCH = (
+    # x (mirrored), y, half width, half height, brightness
+    (0.172, -0.48, 0.09, 0.025, -0.6),  # brows
+    (0.172, -0.4, 0.06, 0.03, -1.0),  # eyes
+    (0.0, -0.3, 0.035, 0.1, 0.2),  # ridge of the nose
+    (0.2, -0.27, 0.08, 0.06, 0.15),  # cheeks
+    (0.04, -0.145, 0.05, 0.022, -0.7),  # nostrils
+    (0.0, 0.0, 0.1, 0.032, -0.8),  # lips
+)
+_LEAST_SKETCH_MATCH = 0.35
+
+# A cascade keeps the picture that it is scanning, so threads take turns.
+_cascade_lock = threading.Lock()
 
 
 @cache
 def _cascade() -> cv2.CascadeClassifier:
-    cv2.setNumThreads(1)
-    return cv2.CascadeClassifier(str(Path(cv2.__file__).parent / "data/haarcascade_frontalface_alt2.xml"))
+    return cv2.CascadeClassifier(str(Path(haarcascades) / "haarcascade_frontalface_alt2.xml"))
 
 
-def _detect(window: Window, pixels: Pixels, pose: Pose, growth: float, votes: int, least: int) -> list[Pose]:
-    patch = window.cut_pixels(pixels, pose)
-    with _lock:
-        boxes = _cascade().detectMultiScale(patch, growth, votes, minSize=(least, least))
-    corner = window.corners(pose)[0]
-    grid = Pose(corner, pose.axis * window.cell)
+@cache
+def _sketch() -> Template:
+    across, down = _FEATURES.points()
+    blobs = [
+        brightness * np.exp(-0.5 * (((abs(across) - x) / wide) ** 2 + ((down[:, None] - y) / high) ** 2))
+        for x, y, wide, high, brightness in _SKETCH
+    ]
+    return Template(_FEATURES, np.sum(blobs, axis=0))
+
+
+def _boxes(window: Window, pixels: Pixels, pose: Pose, growth: float, votes: int) -> list[Pose]:
+    # The cascade passes over anything of low contrast, such as a face in dim light.
+    patch = cv2.equalizeHist(window.cut_pixels(pixels, pose))
+    with _cascade_lock:
+        boxes = np.array(_cascade().detectMultiScale(patch, growth, votes - 1)).tolist()
+    grid = window.grid(pose)
     return [
-        grid.moved(complex(x + w / 2, y + w / 2), w).moved(_EYES) for x, y, w, _ in np.array(boxes).tolist()
+        grid.moved(complex(x, y) + (side - 1) * (0.5 + 0.5j), side).moved(-_BOX_CENTRE)
+        for x, y, side, _ in sorted(boxes, key=lambda box: (-box[2], box))
     ]
 
 
-def find_face(pixels: Pixels) -> Pose | None:
+def _mirror_line(window: Window, pixels: Pixels, pose: Pose) -> Pose:
+    """The pose about which the window is most symmetric: halfway to where its mirror image fits."""
+    mirrored, _ = Template(window, window.cut(pixels, pose)[:, ::-1]).align(pixels, pose, 4, 0.05)
+    shift = ((mirrored.origin - pose.origin) / pose.axis).real
+    return pose.moved(shift / 2, cmath.exp(0.5j * cmath.phase(mirrored.axis / pose.axis)))
+
+
+def fit_face(pixels: Pixels, near: Pose) -> Pose | None:
+    """The exact pose of the face at about `near`; None if what is there does not fit one."""
+    pose, match = _sketch().align(pixels, near, 15, 0.02)
+    if match < _LEAST_SKETCH_MATCH or near.distance(pose) > 0.2 or not 0.7 < abs(pose.axis / near.axis) < 1.3:
+        return None
+    # The two err differently in roll, so their mean is steadier than either.
+    pose = pose.toward(_mirror_line(_INNER_FACE, pixels, pose), 0.5)
+    # When the head is turned, the lips lie to one side of the eyes' centre line.
+    centred = _mirror_line(_LIPS, pixels, pose)
+    return Pose(centred.origin, pose.axis) if pose.distance(centred) < 0.06 else pose
+
+
+def is_face(pixels: Pixels, pose: Pose) -> bool:
+    return bool(_boxes(_SURROUND, pixels, pose, 1.1, 2))
+
+
+def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[Pose]:
+    """Largest first, down to `smallest` as a share of the picture's shorter side. `tilt` is in degrees."""
     height, width = pixels.shape
-    scale = 96 / min(height, width)
-    window = Window(0, width, (round(height * scale), round(width * scale)))
-    faces = _detect(window, pixels, Pose(complex(width, height) / 2, 1), 1.2, 2, 20)
-    if not faces:
-        return None
-    pose = max(faces, key=lambda face: abs(face.axis))
-    for _ in range(3):
-        mirror, _ = Template(_SYMMETRY, _SYMMETRY.cut(pixels, pose)[:, ::-1]).align(pixels, pose, 3, 0.05)
-        shift = ((mirror.origin - pose.origin) / pose.axis).real
-        pose = pose.moved(shift / 2, cmath.exp(0.5j * cmath.phase(mirror.axis / pose.axis)))
-    votes = _detect(_SURROUND, pixels, pose, 1.05, 0, 24)
-    if len(votes) < 3:
-        return None
-    drop = sum(((vote.origin - pose.origin) / pose.axis).imag for vote in votes) / len(votes)
-    return pose.moved(1j * drop, sum(abs(vote.axis / pose.axis) for vote in votes) / len(votes))
+    scale = min(1.0, _SMALLEST_BOX / (smallest * min(height, width)))
+    whole = Window(0, width, (round(height * scale), round(width * scale)))
+    view = Pose(complex(width - 1, height - 1) / 2, cmath.rect(1, math.radians(tilt)))
+    for box in _boxes(whole, pixels, view, 1.2, 2):
+        pose = fit_face(pixels, _mirror_line(_INNER_FACE, pixels, box))
+        if pose and is_face(pixels, pose):
+            yield pose

@@ -16,7 +16,7 @@ class Pose(NamedTuple):
     """Where a face is. Points are x + iy: in pixels in the picture, in face widths on the face."""
 
     origin: complex
-    """Midway between the eyes."""
+    """Between the lips, when they are closed."""
     axis: complex
     """One face width along the eye line, so its angle is the roll."""
 
@@ -26,6 +26,15 @@ class Pose(NamedTuple):
     def moved(self, shift: complex, turn: complex = 1) -> "Pose":
         """`shift` is in face widths; `turn` scales and rolls about the new origin."""
         return Pose(self.at(shift), self.axis * turn)
+
+    def toward(self, other: "Pose", share: float) -> "Pose":
+        return Pose(
+            self.origin + share * (other.origin - self.origin), self.axis + share * (other.axis - self.axis)
+        )
+
+    def distance(self, other: "Pose") -> float:
+        """In face widths."""
+        return abs(other.origin - self.origin) / abs(self.axis)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,11 @@ class Window:
         y, x = ((np.arange(count) - (count - 1) / 2) * self.cell for count in self.shape)
         return x + self.centre.real, y + self.centre.imag
 
+    def grid(self, pose: Pose) -> Pose:
+        """Maps column + i row, the centre of a cell, into the picture."""
+        rows, columns = self.shape
+        return pose.moved(self.centre - self.cell * complex(columns - 1, rows - 1) / 2, self.cell)
+
     def corners(self, pose: Pose) -> list[complex]:
         """Clockwise from the top left."""
         x, y = self.width / 2, self.cell * self.shape[0] / 2
@@ -55,8 +69,7 @@ class Window:
     def cut(self, pixels: Pixels, pose: Pose) -> Floats:
         rows, columns = self.shape
         taps = min(self.most_taps, max(2, math.ceil(abs(pose.axis) * self.cell)))
-        step = pose.axis * self.cell / taps
-        first = pose.at(self.centre) - step * complex(columns * taps - 1, rows * taps - 1) / 2
+        first, step = self.grid(pose).moved((1 / taps - 1) * (0.5 + 0.5j), 1 / taps)
         matrix = np.array([[step.real, -step.imag, first.real], [step.imag, step.real, first.imag]])
         fine = cv2.warpAffine(
             pixels,
@@ -70,6 +83,11 @@ class Window:
 
     def cut_pixels(self, pixels: Pixels, pose: Pose) -> Pixels:
         return np.asarray(cv2.convertScaleAbs(self.cut(pixels, pose)), np.uint8)
+
+
+def likeness(patch: Floats, other: Floats) -> float:
+    """The correlation of two patches of one shape."""
+    return float(cv2.matchTemplate(patch, other, cv2.TM_CCOEFF_NORMED)[0, 0])
 
 
 @cache

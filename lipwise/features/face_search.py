@@ -1,0 +1,74 @@
+"""When to search for a face, and how hard, so that an empty room costs next to nothing."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import cv2
+import numpy as np
+
+from lipwise.features.faces import find_faces
+from lipwise.features.patches import Pose
+from lipwise.media.stream import Picture, Samples, to_samples
+from lipwise.numeric import Floats, Pixels
+
+_QUICK_LOOK = (0.28, 0.0)
+_SLOW_LOOKS = ((0.19, 0.0), (0.22, 18.0), (0.22, -18.0), (0.11, 0.0))
+"""The smallest face, as a share of the picture's shorter side, and the tilt in degrees."""
+_SHORTEST_WAIT = to_samples(0.2)
+_BUSY_WAIT = to_samples(0.6)
+_STILL_WAIT = to_samples(4)
+_PATIENCE = to_samples(5)
+"""A picture that has kept changing this long with no face in it is searched at the busy rate."""
+_SMALLEST_PICTURE = 32
+_THUMBNAIL = 16
+
+
+def _thumbnail(pixels: Pixels) -> Floats:
+    points = cv2.resize(pixels, (4 * _THUMBNAIL,) * 2, interpolation=cv2.INTER_NEAREST).astype(np.float32)
+    return np.asarray(cv2.resize(points, (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA), np.float32)
+
+
+class FaceSearch:
+    """The first picture with anything in it gets every look. Later ones get the quick look and a slow one."""
+
+    def __init__(self) -> None:
+        self._slow_looks = cycle(_SLOW_LOOKS)
+        self._owed = 0
+        """How many slow looks the picture has yet to get since it last changed."""
+        self._searched: Floats | None = None
+        self._searched_at: Samples = -_STILL_WAIT
+        self._calm_at: Samples = 0
+
+    def restart(self) -> None:
+        self._searched = None
+
+    def faces(self, picture: Picture) -> Iterator[Pose]:
+        """Nothing when no search is due. Looks are taken only as faces are asked for."""
+        if min(picture.pixels.shape) >= _SMALLEST_PICTURE:
+            for smallest, tilt in self._due(picture):
+                yield from find_faces(picture.pixels, smallest, tilt)
+
+    def _due(self, picture: Picture) -> list[tuple[float, float]]:
+        waited = abs(picture.time - self._searched_at)
+        if waited < _SHORTEST_WAIT:
+            return []
+        thumbnail = _thumbnail(picture.pixels)
+        contrast = cv2.meanStdDev(thumbnail)[1].item()
+        if contrast < 1:
+            self.restart()
+            return []
+        if self._searched is None:
+            self._calm_at, self._owed = picture.time, 0
+            looks = [_QUICK_LOOK, *_SLOW_LOOKS]
+        else:
+            if cv2.norm(thumbnail, self._searched, cv2.NORM_INF) > 3 + 0.2 * contrast:
+                self._owed = len(_SLOW_LOOKS)
+            if not self._owed:
+                self._calm_at = picture.time
+            busy = picture.time - self._calm_at > _PATIENCE
+            if waited < (_STILL_WAIT if not self._owed else _BUSY_WAIT if busy else _SHORTEST_WAIT):
+                return []
+            self._owed = max(0, self._owed - 1)
+            looks = [_QUICK_LOOK, next(self._slow_looks)]
+        self._searched, self._searched_at = thumbnail, picture.time
+        return looks
