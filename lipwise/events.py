@@ -8,6 +8,7 @@ Reason = Literal[
     "not in grammar", "low confidence", "incomplete", "too long", "no wake phrase", "no sound",
     "no face", "mouth still", "lips disagree", "unknown voice", "too little speech",
 ]  # fmt: skip
+DeviceState = Literal["off", "opening", "ok", "lost", "stalled", "frozen", "muted"]
 
 
 class Word(msgspec.Struct):
@@ -83,9 +84,20 @@ class Rejected(Result, tag="rejected", kw_only=True):
 
 
 class Status(BaseEvent, tag="status", kw_only=True):
-    """The daemon's state, sent when it changes and repeated as a heartbeat."""
+    """The daemon's state, sent when it changes and repeated as a heartbeat.
+
+    `state` is ready, paused or stopped. `time` is in seconds from the start of the source. `problems` has a
+    sentence for each device that does not work, and `drops` counts the blocks and pictures lost so far.
+    """
 
     state: str
+    time: float = 0.0
+    microphone: DeviceState = "off"
+    camera: DeviceState = "off"
+    problems: list[str] = []
+    face: bool = False
+    audio_weight: float = 1.0
+    drops: dict[str, int] = {}
 
 
 class Error(BaseEvent, tag="error", kw_only=True):

@@ -1,0 +1,35 @@
+"""What the daemon reads from: devices, or files that stand in for them."""
+
+from abc import ABC, abstractmethod
+
+from lipwise.events import DeviceState
+from lipwise.media.stream import Item, Seconds
+
+IDLE_STEP: Seconds = 0.18
+"""Between utterances nothing is urgent, and one large block costs far less than many small ones."""
+
+
+class Source(ABC):
+    """One stream, with one clock that starts at zero."""
+
+    name = ""
+    live = True
+    """Whether missing sound means a lost microphone, so that the lips alone may give no command."""
+
+    @abstractmethod
+    def read(self, hurry: bool) -> list[Item] | None:
+        """Waits a moment, less in a `hurry`, and returns what has come. None at the end."""
+
+    @abstractmethod
+    def now(self) -> Seconds:
+        """The present moment on the stream's clock, which is ahead of what has been read."""
+
+    def states(self) -> dict[str, DeviceState]:
+        """Of each device in use, by its kind."""
+        return {}
+
+    def problems(self) -> list[str]:
+        return []
+
+    def drops(self) -> dict[str, int]:
+        return {}

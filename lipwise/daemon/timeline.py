@@ -1,0 +1,111 @@
+"""Puts a microphone's blocks and a camera's pictures on one clock: the count of samples.
+
+It has no threads and reads no clock. It is told when things arrived, in seconds of any steady clock.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Seconds, Sound, to_samples
+from lipwise.media.tracks import SHORTEST_GAP
+from lipwise.numeric import Floats, Pixels
+
+MEMORY: Seconds = 2.0
+"""The two clocks are compared over this long: enough to outlast jitter, and short enough to follow drift."""
+TICK: Samples = SAMPLE_RATE // 1000
+"""Pictures are timed in whole milliseconds, which a recording can hold exactly."""
+BURST: Seconds = 0.004
+"""Pictures that arrive closer together than this were held up somewhere. Only the newest is current."""
+MOST_LATE: Samples = to_samples(0.04)
+MOST_WAITING = 128
+
+
+class Timeline:
+    """`camera_delay` is how much later a picture arrives than the sound of the same moment."""
+
+    def __init__(self, camera_delay: Seconds = 0.0) -> None:
+        self.dropped_pictures = 0
+        self._camera_delay = camera_delay
+        self._sound: deque[Sound | Gap] = deque()
+        self._pictures: deque[tuple[float, Pixels]] = deque()
+        self._added: Samples = 0
+        self._given: Samples = 0
+        self._last_picture: Samples = -TICK
+        self._serial: int | None = None
+        self._origins: deque[tuple[float, float]] = deque()
+        """(arrival, when sample 0 was if that block came with no delay), rising in both."""
+
+    def position(self, moment: float) -> Samples:
+        """The sample that was being heard at a moment."""
+        return to_samples(moment - self._origins[0][1]) if self._origins else 0
+
+    def add_sound(self, arrived: float, serial: int, samples: Floats) -> None:
+        """`serial` counts blocks. Where it jumps, the time that was lost is filled in."""
+        if serial - 1 != self._serial:
+            if (lost := self.position(arrived) - len(samples) - self._added) > 0:
+                self._add(Gap(lost) if lost >= SHORTEST_GAP else Sound(np.zeros(lost, np.float32)))
+            self._origins.clear()
+        self._serial = serial
+        self._add(Sound(samples))
+        # A block can arrive late but never early, so the least delayed of the recent ones tells the time.
+        origin = arrived - self._added / SAMPLE_RATE
+        while self._origins and self._origins[-1][1] >= origin:
+            self._origins.pop()
+        self._origins.append((arrived, origin))
+        while self._origins[0][0] < arrived - MEMORY:
+            self._origins.popleft()
+
+    def add_silence(self, now: float) -> None:
+        """Lets time pass while there is no microphone."""
+        if not self._origins:
+            self._origins.append((now, now))
+        self._serial = None
+        if (length := self.position(now) - self._added) > 0:
+            self._add(Gap(length))
+
+    def add_picture(self, arrived: float, pixels: Pixels) -> None:
+        moment = arrived - self._camera_delay
+        if self._pictures and moment - self._pictures[-1][0] < BURST:
+            self._pictures.pop()
+            self.dropped_pictures += 1
+        elif len(self._pictures) == MOST_WAITING:
+            self._pictures.popleft()
+            self.dropped_pictures += 1
+        self._pictures.append((moment, pixels))
+
+    def take(self, now: float | None = None) -> list[Item]:
+        """What is ready, in order. Given `now`, sound waits for the pictures that are still on their way."""
+        limit = (
+            self.position(now - self._camera_delay)
+            if now is not None and self._camera_delay > 0
+            else self._added
+        )
+        items: list[Item] = []
+        while self._sound and (end := self._given + length_of(self._sound[0])) <= limit:
+            items += [*self._pictures_before(end), self._sound.popleft()]
+            self._given = end
+        return items
+
+    def _add(self, block: Sound | Gap) -> None:
+        self._sound.append(block)
+        self._added += length_of(block)
+
+    def _pictures_before(self, end: Samples) -> Iterator[Picture]:
+        while self._pictures:
+            true_time = self.position(self._pictures[0][0])
+            time = -(-max(true_time, self._given, self._last_picture + 1) // TICK) * TICK
+            if time >= end:
+                return
+            _, pixels = self._pictures.popleft()
+            if time - true_time > MOST_LATE:
+                self.dropped_pictures += 1
+            else:
+                self._last_picture = time
+                yield Picture(time, pixels)
+
+
+def length_of(item: Item) -> Samples:
+    """How far an item moves the clock."""
+    return len(item.samples) if isinstance(item, Sound) else item.length if isinstance(item, Gap) else 0

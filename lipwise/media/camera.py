@@ -1,0 +1,118 @@
+"""A camera as grey pictures, each with the time at which it arrived."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lipwise.config import Capture
+from lipwise.errors import LipwiseError
+from lipwise.media.devices import GIVE_UP, STALL, Device
+from lipwise.numeric import Pixels
+
+MOST_WAITING = 24
+_STABLE_NAMES = Path("/dev/v4l/by-id")
+_STREAM_PROPERTIES = (
+    *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 8000),
+    *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000),
+    *(cv2.CAP_PROP_N_THREADS, 1),  # Each further thread holds back a picture.
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    arrived: float
+    pixels: Pixels
+
+
+class Camera(Device[Shot]):
+    """`wanted` is an index, a device's path or a stream's URL."""
+
+    KIND = "camera"
+
+    def __init__(self, wanted: str | None, settings: Capture) -> None:
+        self._wanted = wanted or "0"
+        if Path(self._wanted).is_file():
+            raise LipwiseError(f"{wanted} is a file, not a camera; give files to --replay")
+        super().__init__(without_secrets(self._wanted), MOST_WAITING)
+        self.colour: Pixels | None = None
+        """The newest picture as it came, in BGR."""
+        self._settings = settings
+        self._last = Shot(0.0, np.empty(0, np.uint8))
+        self._stable_name: Path | None = None
+        # Faults are reported as the device's state. OpenCV would repeat them, with any password in the URL.
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp|fpsprobesize;0")
+
+    def _read(self) -> None:
+        capture = self._connect()
+        try:
+            if not capture.isOpened():
+                raise LipwiseError(self._why_not_open())
+            self._watch(capture)
+        finally:
+            capture.release()
+
+    def _connect(self) -> cv2.VideoCapture:
+        if "://" in self._wanted:
+            return cv2.VideoCapture(self._wanted, cv2.CAP_FFMPEG, _STREAM_PROPERTIES)
+        # A camera that is plugged in again may get another number, but keeps its name.
+        if self._stable_name and self._stable_name.exists():
+            capture = cv2.VideoCapture(str(self._stable_name), cv2.CAP_V4L2)
+        elif self._wanted.isdecimal():
+            capture = cv2.VideoCapture(int(self._wanted))
+        else:
+            capture = cv2.VideoCapture(self._wanted, cv2.CAP_V4L2)
+        if capture.isOpened():
+            node = self._node().resolve()
+            names = (name for name in _STABLE_NAMES.glob("*") if name.resolve() == node)
+            self._stable_name = self._stable_name or next(names, None)
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._settings.width)
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._settings.height)
+            capture.set(cv2.CAP_PROP_FPS, self._settings.fps)
+        return capture
+
+    def _node(self) -> Path:
+        return Path(f"/dev/video{self._wanted}" if self._wanted.isdecimal() else self._wanted)
+
+    def _why_not_open(self) -> str:
+        if "://" in self._wanted:
+            return "no video comes from there; check the address, and that the camera is on"
+        if self._node().exists() and not os.access(self._node(), os.R_OK | os.W_OK):
+            return "permission denied; add this user to the group `video`"
+        return "cannot be opened; plug it in, close any program that uses it, or name another with --camera"
+
+    def _watch(self, capture: cv2.VideoCapture) -> None:
+        opened = time.monotonic()
+        while capture.grab():
+            arrived = time.monotonic()
+            decoded, colour = capture.retrieve()
+            if not (decoded and self._is_wanted()):
+                break
+            shot = Shot(arrived, np.asarray(cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY), np.uint8))
+            if not _same(shot.pixels, self._last.pixels):
+                self._last, self.colour = shot, np.asarray(colour, np.uint8)
+                self._note_life(arrived)
+                self._deliver(shot)
+            elif arrived - self._last.arrived > STALL:
+                self._note_life(
+                    arrived, "frozen", "repeats one picture; open its shutter, or plug it in again"
+                )
+                if arrived - max(opened, self._last.arrived) > GIVE_UP:
+                    return
+        raise LipwiseError("its pictures stopped")
+
+
+def without_secrets(address: str) -> str:
+    """A URL without its user, password and query, fit for events and logs."""
+    return re.sub(r"(?<=://).*@|\?.*", "", address)
+
+
+def _same(one: Pixels, other: Pixels) -> bool:
+    """Sensor noise makes any two live pictures differ, nearly always within a few pixels."""
+    return np.array_equal(one[::32, ::32], other[::32, ::32]) and np.array_equal(one, other)

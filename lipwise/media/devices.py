@@ -1,0 +1,114 @@
+"""What the microphone and the camera share: a thread that keeps one open, and a bounded queue.
+
+Times here are those of `time.monotonic`.
+"""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import ClassVar, Generic, TypeVar
+
+from lipwise.errors import LipwiseError
+from lipwise.events import DeviceState
+from lipwise.media.stream import Seconds
+
+log = logging.getLogger(__name__)
+
+STALL: Seconds = 1.0
+"""A device that delivers nothing for this long has stalled."""
+GIVE_UP: Seconds = 2.5
+GIVE_UP_OPENING: Seconds = 10.0
+"""After this long in one call, the driver is taken to have hung and is left behind."""
+RETRY: Seconds = 1.5
+MOST_HUNG_THREADS = 16
+
+_Delivery = TypeVar("_Delivery")
+
+
+class Device(ABC, Generic[_Delivery]):
+    """No method but `_read` calls a driver, so a driver that hangs holds up nothing else."""
+
+    KIND: ClassVar[str]
+
+    def __init__(self, name: str, capacity: int) -> None:
+        self.name = name
+        self.state: DeviceState = "opening"
+        self.problem = ""
+        self.dropped = 0
+        self._queue: deque[_Delivery] = deque(maxlen=capacity)
+        self._arrival = threading.Condition()
+        self._closed = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._heard = self._deadline = 0.0
+
+    @abstractmethod
+    def _read(self) -> None:
+        """Opens the device and delivers from it while `_is_wanted`. Raises LipwiseError when it fails."""
+
+    def _interrupt(self) -> None:
+        """Ends a `_read` that hangs, where that can be done."""
+
+    def open(self) -> None:
+        self._heard = time.monotonic() + STALL / 2
+        self._start_thread()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._interrupt()
+        self._threads[-1].join(0.3)
+
+    def take(self, wait: Seconds = 0.0) -> list[_Delivery]:
+        """All that has arrived, oldest first. It also looks for a stall, so call it often."""
+        with self._arrival:
+            if wait and not self._queue:
+                self._arrival.wait(wait)
+            taken = list(self._queue)
+            self._queue.clear()
+            now = time.monotonic()
+            if now - self._heard > STALL and self.state in ("opening", "ok", "muted"):
+                self._set_state("stalled", "delivers nothing")
+        if now > self._deadline:
+            self._interrupt()
+            self._start_thread()
+        return taken
+
+    def _deliver(self, delivery: _Delivery) -> None:
+        """When the queue is full, the oldest goes."""
+        with self._arrival:
+            self.dropped += len(self._queue) == self._queue.maxlen
+            self._queue.append(delivery)
+            self._arrival.notify()
+
+    def _note_life(self, now: float, state: DeviceState = "ok", problem: str = "") -> None:
+        self._heard, self._deadline = now, now + GIVE_UP
+        if state != self.state:
+            self._set_state(state, problem)
+
+    def _set_state(self, state: DeviceState, problem: str = "") -> None:
+        self.problem = problem and f"{self.KIND} {self.name}: {problem}"
+        self.state = state
+
+    def _is_wanted(self) -> bool:
+        return threading.current_thread() is self._threads[-1] and not self._closed.is_set()
+
+    def _start_thread(self) -> None:
+        self._deadline = time.monotonic() + GIVE_UP_OPENING
+        alive = [thread for thread in self._threads if thread.is_alive()]
+        if len(alive) < MOST_HUNG_THREADS:
+            self._threads = [*alive, threading.Thread(target=self._keep_open, name=self.KIND, daemon=True)]
+            self._threads[-1].start()
+
+    def _keep_open(self) -> None:
+        while self._is_wanted():
+            self._deadline = time.monotonic() + GIVE_UP_OPENING
+            try:
+                self._read()
+            except Exception as error:  # Whatever a driver throws, the device is tried again.
+                if self._is_wanted():
+                    log.debug("%s failed", self.KIND, exc_info=True)
+                    self._set_state("lost", str(error) if isinstance(error, LipwiseError) else repr(error))
+            if self._is_wanted():
+                self._deadline = time.monotonic() + GIVE_UP_OPENING
+                self._closed.wait(RETRY)

@@ -1,0 +1,90 @@
+"""The microphone's own process: reads PortAudio and writes messages to standard output.
+
+PortAudio lists devices once per process, can hang or abort when one goes away, and cannot be reset while
+it hangs. A process can be killed and started afresh. This file runs as a script and imports little, so
+that starting it is cheap.
+"""
+
+import json
+import os
+import re
+import struct
+import sys
+import threading
+import time
+from typing import Any
+
+HEADER = struct.Struct("<cdI")
+"""The message's kind, the monotonic time at which it was sent, and the length of what follows."""
+DEVICES, OPENED, SOUND, OVERFLOW, PROBLEM = b"D", b"O", b"S", b"X", b"P"
+BLOCK_SECONDS = 0.03
+NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu: sudo apt install libportaudio2"
+
+
+def send(kind: bytes, payload: bytes = b"") -> None:
+    sys.stdout.buffer.write(HEADER.pack(kind, time.monotonic(), len(payload)) + payload)
+    sys.stdout.buffer.flush()
+
+
+def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
+    """By number, by name, or by a part of the name. ALSA's card number changes on replugging."""
+    part = re.sub(r" \(hw:\d+,\d+\)$", "", wanted).lower()
+    exact = [device for device in devices if wanted in (device["name"], str(device["index"]))]
+    similar = [device for device in devices if part in device["name"].lower() and not wanted.isdigit()]
+    if not exact + similar:
+        raise LookupError("not found; `lipwise doctor` lists the microphones")
+    return (exact + similar)[0]
+
+
+def open_stream(sounddevice: Any, device: dict[str, Any]) -> Any:
+    most = device["max_input_channels"]
+    rates = (48_000, round(device["default_samplerate"]), 16_000)
+    for rate, channels in ((rate, channels) for rate in rates for channels in (min(2, most), 1, most)):
+        try:
+            return sounddevice.RawInputStream(
+                samplerate=rate,
+                blocksize=round(rate * BLOCK_SECONDS),
+                device=device["index"],
+                channels=channels,
+                dtype="float32",
+                latency=3 * BLOCK_SECONDS,
+            )
+        except sounddevice.PortAudioError as error:
+            refusal = error
+    raise refusal
+
+
+def stream_sound(wanted: str) -> None:
+    try:
+        import sounddevice
+    except OSError:
+        raise LookupError(NO_PORTAUDIO) from None
+    devices = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
+    send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
+    if not devices:
+        raise LookupError("there is none; plug one in, or start the sound server")
+    default = sounddevice.default.device[0]
+    device = choose(devices, wanted or str(default if default >= 0 else devices[0]["index"]))
+    stream = open_stream(sounddevice, device)
+    stream.start()
+    send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
+    while True:
+        block, overflowed = stream.read(stream.blocksize)
+        if overflowed:
+            send(OVERFLOW)
+        send(SOUND, bytes(block))
+
+
+def exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    try:
+        stream_sound(sys.argv[1])
+    except Exception as error:
+        send(PROBLEM, str(error).encode())
+    finally:
+        os._exit(1)  # Closing PortAudio may hang.
