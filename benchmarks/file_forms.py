@@ -50,6 +50,7 @@ class Form:
     b_frames: int = 0
     rotation: int = 0
     """Degrees anticlockwise that a player must turn the stored pictures."""
+    mirrored: bool = False
     sound_from: Seconds = 0.0
     pictures_from: Seconds = 0.0
     """Each track lacks what comes before this time."""
@@ -93,6 +94,7 @@ FORMS: dict[str, Form] = {
     "pictures-lead": Form("clip.mkv", audio_codec="flac", lead_in=1.0),
     "not-at-zero": Form("clip.mkv", audio_codec="flac", first_timestamp=100.0),
     **{f"rotated-{degrees}": Form(rotation=degrees) for degrees in (0, 90, 180, 270)},
+    "selfie": Form(rotation=270, mirrored=True),
     "portrait": Form(redraw=_framed(720, 1280)),
     "720p": Form(redraw=_framed(1280, 720)),
     "1080p": Form(redraw=_framed(1920, 1080)),
@@ -162,8 +164,8 @@ def _encode_pictures(output: Any, clip: Clip, form: Form) -> list[Any]:
         stream.options = {"preset": "ultrafast", "crf": "20", "bf": str(form.b_frames)}
     else:
         stream.options = {"deadline": "realtime", "cpu-used": "8", "b": "1M"}
-    if form.rotation:
-        stream.set_display_rotation(form.rotation)
+    if form.rotation or form.mirrored:
+        stream.set_display_rotation(form.rotation, hflip=form.mirrored)
     packets = []
     for time in (*np.arange(-form.lead_in, -0.02, 0.04), *wanted):
         pixels = form.redraw(clip.pictures[np.abs(times - time).argmin()].pixels, time / times[-1])

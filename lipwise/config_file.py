@@ -9,7 +9,7 @@ import msgspec
 import msgspec.inspect as types
 import yaml
 
-from lipwise.config import Config
+from lipwise.config import PATH_SETTINGS, Config
 from lipwise.decoding.grammar import shipped_grammars
 from lipwise.errors import LipwiseError
 from lipwise.text import read_text, resolve_path, suggestion
@@ -39,11 +39,8 @@ def load_config(path: str | Path) -> Config:
     except LipwiseError as error:
         raise LipwiseError(f"{path}: {error}") from None
     folder = Path(path).absolute().parent
-    located = {
-        name: str(resolve_path(value, folder))
-        for name, value in (("model", config.model), ("grammar", config.grammar))
-        if value
-    }
+    typed = {name: getattr(config, name) for name in PATH_SETTINGS}
+    located = {name: str(resolve_path(value, folder)) for name, value in typed.items() if value}
     if (
         config.grammar
         and config.grammar.lower() in shipped_grammars()
@@ -59,7 +56,7 @@ class _Loader(yaml.SafeLoader):
     DEEPEST = 10
     _depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         if self._depth > self.DEEPEST or self.check_event(yaml.AliasEvent):
             problem = (
                 "nested too deeply" if self._depth > self.DEEPEST else "aliases (*name) are not supported"
@@ -132,6 +129,8 @@ def _value(node: yaml.Node, kind: Any, name: str) -> Any:
     if get_origin(kind) is dict:
         item = get_args(kind)[1]
         return {word: _value(value, item, f"{name}.{word}") for word, _, value in _entries(node, name)}
+    if _is_a_switch(node, name) and str in (kind, *get_args(kind)):
+        raise _fault(node, f"{name} takes text, not {node.value}; leave it empty for none, or quote it")
     as_typed = _plain(node)
     # Failing the text as typed: keywords in any case, yes and no, and one item where a list may stand.
     keywords = _plain(node, keywords=True)
@@ -143,6 +142,12 @@ def _value(node: yaml.Node, kind: Any, name: str) -> Any:
     wanted = _describe(types.type_info(kind))
     hint = suggestion(as_typed, re.findall("'(.*?)'", wanted)) if isinstance(as_typed, str) else ""
     raise _fault(node, f"{name} must be {wanted}, not {as_typed!r:.60}{hint}")
+
+
+def _is_a_switch(node: yaml.Node, name: str) -> bool:
+    """Taken as text, `record: off` would start recording into a folder named off."""
+    switches = {*yaml.SafeLoader.bool_values, "none"} if name in PATH_SETTINGS else {"true", "false"}
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value.lower() in switches
 
 
 def _plain(node: yaml.Node, keywords: bool = False) -> Any:

@@ -20,6 +20,7 @@ MOST_PARTS = 600_000
 """Words and brackets, counting a rule again wherever it is used."""
 DEEPEST_RULES = 300
 END = 0
+_TOO_LARGE = f"the grammar is too large: over {MOST_PARTS:,} words once its rules are written out"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +48,33 @@ class Network:
         self._rules = rules.named
         self._built: dict[tuple[str, int], int] = {}
         self._rule_entries: dict[tuple[str, int], int] = {}
-        self._open_rules: list[Reference] = []
+        self._open_rules: dict[str, int] = {}
         self._parts = 0
+        # Building would find out too, but only after a second of work.
+        sizes: dict[str, int] = {}
+        for _, part in rules.public:
+            if isinstance(part, Reference) and self._unshared_size(part, sizes, 0) > 100 * MOST_PARTS:
+                raise GrammarError(_TOO_LARGE, part.line)
         entries = [self._mark(_Intent(name), self._build(part, END, 0)) for name, part in rules.public]
         self.start = self._fork([(entry, 0.0) for entry in entries])
 
     def __len__(self) -> int:
         return len(self.steps) + len(self.forks)
+
+    def _unshared_size(self, part: Expansion, sizes: dict[str, int], depth: int) -> int:
+        if isinstance(part, str) or depth > DEEPEST_RULES:
+            return 1
+        if isinstance(part, Reference):
+            if (name := part.name.casefold()) not in sizes:
+                sizes[name] = 1  # What the rule counts for inside itself.
+                sizes[name] = self._unshared_size(self._rules[name], sizes, depth + 1)
+            return sizes[name]
+        if not isinstance(part, Series | Choice):
+            return self._unshared_size(part.part, sizes, depth + 1)
+        size = 1
+        for item in part.parts if isinstance(part, Series) else part.options:
+            size += self._unshared_size(item, sizes, depth + 1)
+        return size
 
     def _fork(self, branches: list[tuple[int, float]]) -> int:
         state = len(self)
@@ -69,9 +90,7 @@ class Network:
         """The state from which `part` leads to `after`. Building backwards lets phrases share their ends."""
         self._parts += 1
         if self._parts > MOST_PARTS:
-            raise self._error(
-                f"the grammar is too large: over {MOST_PARTS:,} words once its rules are written out"
-            )
+            raise self._error(_TOO_LARGE)
         if isinstance(part, str):
             state = self._built.setdefault((part, after), len(self.steps) + len(self.forks))
             self.steps[state] = (part, after)
@@ -101,19 +120,19 @@ class Network:
         name = reference.name.casefold()
         # A rule that ends in itself has the same `after` both times, so it finds its own entry here.
         if (name, after) not in self._rule_entries:
-            if any(name == other.name.casefold() for other in self._open_rules):
+            if name in self._open_rules:
                 raise GrammarError(
-                    f"<{reference.name}> may use itself only as its last item, with no tag; repeat with + or *",
+                    f"<{reference.name}> may use itself only as its last item, untagged; repeat with + or *",
                     reference.line,
                 )
             entry = self._rule_entries[name, after] = self._fork([])
-            self._open_rules.append(reference)
+            self._open_rules[name] = reference.line
             self.forks[entry].append((self._build(self._rules[name], after, depth), 0.0))
-            self._open_rules.pop()
+            del self._open_rules[name]
         return self._rule_entries[name, after]
 
     def _error(self, message: str) -> GrammarError:
-        return GrammarError(message, self._open_rules[0].line if self._open_rules else None)
+        return GrammarError(message, next(iter(self._open_rules.values()), None))
 
     def interpret(self, words: Sequence[str]) -> Meaning | None:
         """Follows every reading at once, in order of preference, so the time is linear in the words."""

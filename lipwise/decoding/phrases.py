@@ -74,7 +74,7 @@ class Phrases:
             return word
         if len(pieces) == 1:
             raise GrammarError(
-                f"cannot tell how {word!r} is said; write it in words, or as 2.5 or 1,000", line
+                f"cannot tell how {word[:40]!r} is said; write it in words, or as 2.5 or 1,000", line
             )
         return Written(Series(tuple("minus" if p == "-" else self._word(p, line) for p in pieces)), word)
 

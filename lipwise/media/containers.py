@@ -10,12 +10,11 @@ from lipwise.errors import LipwiseError
 
 LARGEST_PIPED_MP4 = 512 << 20
 _READ_SIZE = 1 << 16
-_OPTIONS = {
-    # No protocol has this name, so a playlist can open nothing: no other file and no address.
-    "protocol_whitelist": "none",
-    # WAV comes in packets of this many bytes. Each costs as much as the samples in it.
-    "max_size": str(_READ_SIZE),
-}
+_OPTIONS = {"protocol_whitelist": "none"}
+"""No protocol has this name, so a playlist can open nothing: no other file and no address."""
+_WAV_OPTIONS = {**_OPTIONS, "max_size": str(_READ_SIZE), "max_probe_packets": "1"}
+"""Small packets, and searching them for a hidden codec, would cost ten times as much as the reading."""
+_TS_PACKET = 188
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"v=0")
 _UNSET_SIZES = range(0x7FFF0000, 0x80010000)
 """What recorders that cannot seek back put in a WAV header, besides all ones."""
@@ -26,7 +25,7 @@ class MediaBytes:
 
     def __init__(self, file: BinaryIO) -> None:
         self._can_seek = file.seekable() and file.tell() == 0
-        self._head = self._unread = _read_up_to(file, _READ_SIZE)
+        self._head = self._tail = self._unread = _read_up_to(file, _READ_SIZE)
         if not self._can_seek and _index_comes_last(self._head):
             whole = self._head + _read_up_to(file, LARGEST_PIPED_MP4)
             if file.read(1):
@@ -45,16 +44,13 @@ class MediaBytes:
             raise LipwiseError("the file is empty")
         if self._head.removeprefix(b"\xef\xbb\xbf").startswith(_PLAYLISTS):
             raise LipwiseError("a playlist, not a recording; give the files that it lists")
+        form, options = ("wav", _WAV_OPTIONS) if self._head[8:12] == b"WAVE" else (None, _OPTIONS)
         try:
-            container = av.open(
-                self, "r", container_options=_OPTIONS, metadata_errors="replace", buffer_size=_READ_SIZE
+            return av.open(
+                self, "r", form, container_options=options, metadata_errors="replace", buffer_size=_READ_SIZE
             )
         except av.FFmpegError as error:
             raise LipwiseError(self._why_unreadable()) from error
-        if container.format.name.endswith("_pipe") and container.format.name != "jpeg_pipe":
-            container.close()
-            raise LipwiseError("a still picture, not an audio or video file")
-        return container
 
     def _why_unreadable(self) -> str:
         if self._head[4:8] == b"ftyp":
@@ -64,10 +60,23 @@ class MediaBytes:
         return "not an audio or video file, or a damaged one"
 
     def is_cut_short(self) -> bool:
-        """Whether a WAV or AVI file, once read, held less than its header says. FFmpeg does not tell."""
+        """Once all is read: whether it stopped early, for the formats where FFmpeg does not tell."""
+        if self._head.startswith(b"OggS"):
+            return not self._ends_with_last_ogg_page()
+        if self._head[: 3 * _TS_PACKET : _TS_PACKET] == b"GGG":
+            return self._size % _TS_PACKET != 0
         declared = int.from_bytes(self._head[4:8], "little")
         is_set = declared != 0xFFFFFFFF and declared not in _UNSET_SIZES
         return self._head.startswith(b"RIFF") and is_set and self._size < declared
+
+    def _ends_with_last_ogg_page(self) -> bool:
+        if self._can_seek:
+            self._file.seek(max(0, self._size - _READ_SIZE))
+            self._tail = self._file.read()
+        page = self._tail[self._tail.rfind(b"OggS\0") :]
+        if len(page) < 27 or not page[5] & 4:  # RFC 3533: the end-of-stream flag, then the segment table.
+            return False
+        return len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
 
     def read(self, size: int) -> bytes:
         if self._unread:
@@ -76,6 +85,7 @@ class MediaBytes:
         data = self._file.read(size)
         if not self._can_seek:
             self._size += len(data)
+            self._tail = (self._tail + data)[-_READ_SIZE:]
         return data
 
     def seekable(self) -> bool:

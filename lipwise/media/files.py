@@ -14,7 +14,7 @@ from av.stream import Disposition
 from lipwise.errors import LipwiseError
 from lipwise.media.containers import MediaBytes
 from lipwise.media.stream import Gap, Item, Picture, Samples, Seconds, Sound, to_samples, to_seconds
-from lipwise.media.tracks import BLOCK, PictureTrack, SoundTrack, Track
+from lipwise.media.tracks import BLOCK, LONGEST_HOLE, PictureTrack, SoundTrack, Track
 from lipwise.numeric import Floats
 
 log = logging.getLogger(__name__)
@@ -57,6 +57,8 @@ def read_sound(path: str | Path) -> Floats:
     blocks = [block for block in read_media(path, pictures=False) if isinstance(block, Sound | Gap)]
     if not any(isinstance(block, Sound) for block in blocks):
         raise LipwiseError(f"{path}: the file has no sound track")
+    if to_seconds(sum(block.length for block in blocks if isinstance(block, Gap))) > LONGEST_HOLE:
+        raise LipwiseError(f"{path}: its timestamps leave more than an hour with no sound")
     return np.concatenate(
         [b.samples if isinstance(b, Sound) else np.zeros(b.length, np.float32) for b in blocks]
     )
@@ -103,6 +105,12 @@ class _Reader:
         for track in self._tracks.values():
             track.add(None)
         yield from self._due(ended=True)
+        if (
+            self._container.format.name.endswith("_pipe")
+            and self._pictures
+            and self._pictures.frame_count < 2
+        ):
+            raise LipwiseError("a still picture, not an audio or video file")
         if not any(track.frame_count for track in self._tracks.values()):
             raise LipwiseError("the file holds no sound or picture that can be decoded")
 
@@ -121,6 +129,8 @@ class _Reader:
             yield from (packet for packet in self._container.demux() if packet.size)
         except av.FFmpegError:
             self._broke_off = True
+        except IndexError:
+            pass  # PyAV raises it after the last packet if a new stream appeared on the way.
 
     def _due(self, ended: bool) -> Iterator[Item]:
         sound, pictures = self._sound, self._pictures

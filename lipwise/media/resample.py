@@ -9,6 +9,7 @@ from lipwise.numeric import Floats
 
 LOWEST_RATE = 4_000
 HIGHEST_RATE = 768_000
+MOST_CHANNELS = 64
 
 
 class Resampler:
@@ -40,9 +41,13 @@ def _mono(samples: Floats) -> Floats:
             f"not {samples.dtype} of shape {samples.shape}"
         )
     channels = samples[None] if samples.ndim == 1 else samples.T
+    if len(channels) > MOST_CHANNELS:
+        raise LipwiseError(
+            f"{len(channels)} channels is over {MOST_CHANNELS}; if they are samples, transpose"
+        )
     with np.errstate(over="ignore", invalid="ignore"):
         # A channel at a time is ten times as fast as a mean along the short axis.
-        mono = channels[0].astype(np.float32)
+        mono: Floats = channels[0].astype(np.float32)
         for channel in channels[1:]:
             mono += channel
     if samples.dtype.kind == "f":

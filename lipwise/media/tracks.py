@@ -24,6 +24,8 @@ LONGEST_OVERLAP: Seconds = 0.5
 """A jump past either limit is a clock that was reset, as where two recordings were joined."""
 LONGEST_SIDE = 8192
 MOST_WAITING_BYTES = 32 << 20
+_LUMA_FIRST = {"gray", "nv12", "nv21", *(f"yuv{j}{kind}p" for j in ("", "j") for kind in (420, 422, 444))}
+"""Pixel formats whose first plane is the grey picture already."""
 
 
 class Track(ABC):
@@ -87,7 +89,7 @@ class SoundTrack(Track):
         if (form := (rate, frame.format.name, channels)) != self._form:
             self._resample(last=True)
             self._form, self._resampler = form, Resampler(rate)
-        samples = frame.to_ndarray()
+        samples: Any = frame.to_ndarray()
         samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
         start = self._start_of(frame.pts)
         self.end = start + len(samples) / rate
@@ -146,6 +148,8 @@ class PictureTrack(Track):
         self._period = 1 / float(stream.guessed_rate or 25)
         self._pixel_shape = float(stream.sample_aspect_ratio or 1)
         self._reformatter = VideoReformatter()
+        self._in_decoding_order = stream.container.format.name == "avi"  # It stores no times of display.
+        self._quarter_turns: int | None = None
 
     def add(self, packet: "av.Packet[Any] | None") -> None:
         self._packets.append(packet)
@@ -161,8 +165,9 @@ class PictureTrack(Track):
             packet = self._packets.popleft()
             self._waiting_bytes -= _footprint(packet)
             for frame in self._decode(packet):
-                start = self._start_of(frame.pts)
-                self.end = start + (frame.duration * self._tick or self._period)
+                pts, duration = (frame.dts, 0) if self._in_decoding_order else (frame.pts, frame.duration)
+                start = self._start_of(pts)
+                self.end = start + (duration * self._tick or self._period)
                 if (time := to_samples(start)) > self._last_time:
                     self._last_time = time
                     self._pictures.append(Picture(time, self._grey(frame)))
@@ -173,19 +178,26 @@ class PictureTrack(Track):
             yield self._pictures.popleft()
 
     def _grey(self, frame: av.VideoFrame) -> Pixels:
-        quarter_turns = round(frame.rotation / 90)
+        if self._quarter_turns is None:
+            self._quarter_turns = _quarter_turns(frame)
         width = round(frame.width * self._pixel_shape) or 1
         if max(width, frame.height) > LONGEST_SIDE:
             raise LipwiseError(f"pictures of {width}x{frame.height} are over {LONGEST_SIDE} pixels a side")
         if width != frame.width or frame.format.name not in _LUMA_FIRST:
             frame = self._reformatter.reformat(frame, width, frame.height, "gray", threads=1)
-        plane = frame.planes[0]
+        plane: Any = frame.planes[0]
         luma = np.frombuffer(plane, np.uint8).reshape(frame.height, -1)[:, :width]
-        return np.rot90(luma, quarter_turns).copy()
+        return np.rot90(luma, self._quarter_turns).copy()
 
 
-_LUMA_FIRST = {"gray", "nv12", "nv21", *(f"yuv{j}{kind}p" for j in ("", "j") for kind in (420, 422, 444))}
-"""Pixel formats whose first plane is the grey picture already."""
+def _quarter_turns(frame: av.VideoFrame) -> int:
+    """Anticlockwise, to stand the picture upright. A mirror, as selfie cameras ask for, is left out."""
+    turns = round(frame.rotation / 90)
+    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        if a * d < b * c:
+            return 2 - turns
+    return turns
 
 
 def _footprint(packet: "av.Packet[Any] | None") -> int:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -76,7 +77,7 @@ def _records(
     lines: list[str], separator: str, first: int, quoted: bool = True
 ) -> list[tuple[int, list[str]]]:
     """Each record's cells, with the line that it starts on."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     trimmed = (line.rstrip(" \n") + "\n" for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
     records, line = [], first
@@ -98,7 +99,7 @@ def _by_name(header: list[str], cells: list[str], line: int) -> dict[str, str]:
     named = len(header) - next(index for index, name in enumerate(reversed(header)) if name)
     if any(cells[named:]):
         raise LipwiseError(
-            f'line {line}: more cells than the header has columns; put "quotes" around text that holds the separator'
+            f"line {line}: more cells than the header has columns; quote any text that holds the separator"
         )
     return dict(zip(header, cells, strict=False))
 
