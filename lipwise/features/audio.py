@@ -26,7 +26,7 @@ _QUIETEST_PEAK = 1e-9  # below 16-bit rounding noise
 
 
 @compiled
-def _normalise(powers: Floats, trackers: Floats, heights: Floats) -> None:
+def _normalise(powers: Floats, trackers: Floats, heights: Floats, levels: Floats) -> None:
     """Divide by the recent peak level, in place. `trackers` holds peak, floor and smoothed level."""
     peak, floor, smooth = trackers[0], trackers[1], trackers[2]
     for t in range(len(powers)):
@@ -38,6 +38,7 @@ def _normalise(powers: Floats, trackers: Floats, heights: Floats) -> None:
         peak = max(level, peak * _PEAK_DECAY, _QUIETEST_PEAK)
         floor = max(floor, peak * _DEEPEST_FLOOR)
         heights[t] = math.log1p(level / floor)
+        levels[t] = level
         for band in range(BANDS):
             powers[t, band] = powers[t, band] / peak + _BAND_FLOOR
     trackers[0], trackers[1], trackers[2] = peak, floor, smooth
@@ -53,12 +54,16 @@ class AudioFrontEnd:
 
     def push(self, samples: Floats) -> Floats:
         """(frames, `DIMENSIONS`): the statics, then their delta at each of `TIME_CONSTANTS`."""
+        return self.push_with_levels(samples)[0]
+
+    def push_with_levels(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The frames, and the power that each had before it was normalised."""
         powers = self._spectrum.push(samples)
-        heights = np.empty(len(powers), np.float32)
-        _normalise(powers, self._trackers, heights)
+        heights, levels = np.empty((2, len(powers)), np.float32)
+        _normalise(powers, self._trackers, heights, levels)
         statics = cepstra(powers, STATICS)
         statics[:, HEIGHT] = heights
-        return np.concatenate([statics, *(delta.push(statics) for delta in self._deltas)], axis=1)
+        return np.concatenate([statics, *(delta.push(statics) for delta in self._deltas)], axis=1), levels
 
 
 def columns(cepstra_kept: int, groups: tuple[int, ...]) -> Ints:

@@ -4,18 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lipwise.models.layers import Projection
 from lipwise.models.mixtures import Mixtures
-from lipwise.numeric import Floats, affine
-
-
-@dataclass(frozen=True)
-class Projection:
-    weights: Floats
-    """(inputs, outputs)"""
-    bias: Floats
-
-    def __call__(self, frames: Floats) -> Floats:
-        return affine(frames, self.weights, self.bias)
+from lipwise.numeric import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -25,6 +16,10 @@ class GaussianScorer:
     """One state, with more components than the others: it stands for every kind of noise."""
     speech: Mixtures
 
+    @property
+    def state_count(self) -> int:
+        return 1 + len(self.speech.weights)
+
     def projected_scores(self, projected: Floats) -> Floats:
         return np.hstack([self.silence.log_likelihoods(projected), self.speech.log_likelihoods(projected)])
 
@@ -32,6 +27,7 @@ class GaussianScorer:
         """It keeps nothing between frames, so every stream can use the same one."""
         return self
 
-    def push(self, frames: Floats, last: bool = False) -> Floats:
-        """(frames, states)"""
-        return self.projected_scores(self.projection(frames))
+    def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
+        """Scores (steps, states), each the mean over the rows of `frames` that a row of `sources` names."""
+        scores = self.projected_scores(self.projection(frames))
+        return scores[sources].sum(axis=1) / np.float32(sources.shape[1])  # type: ignore[no-any-return]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipwise.models.gaussians import Projection
+from lipwise.models.layers import Projection
 from lipwise.numeric import Floats, Ints, add_product, compiled
 
 NORM_EPSILON = 1e-5
@@ -25,6 +25,10 @@ class Network:
     contract: Floats
     """(blocks, hidden, width)"""
     last: Projection
+
+    @property
+    def state_count(self) -> int:
+        return len(self.last.bias)
 
     def open(self) -> "NetworkStream":
         return NetworkStream(self)
@@ -84,8 +88,9 @@ class NetworkStream:
         self._past = np.zeros((blocks, taps - 1, width), np.float32)
         self._owed = network.lags.astype(np.int64)
 
-    def push(self, frames: Floats, last: bool = False) -> Floats:
-        """Scores (steps, states). They trail the frames by the look-ahead, which `last` makes up."""
+    def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
+        """Scores (steps, states) from each step's middle source. They trail by the look-ahead until `last`."""
+        frames = frames[sources[:, sources.shape[1] // 2]]
         net = self._network
         weights = net.filters, net.lags, net.expand, net.expand_bias, net.contract
         return net.last(_run_blocks(net.first(frames), self._past, self._owed, last, *weights))

@@ -4,8 +4,9 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ DESCRIPTION_FILE = "description.json"
 
 Arrays = dict[str, NDArray[Any]]
 _Description = TypeVar("_Description")
+_Part = TypeVar("_Part")
 
 
 class _Version(msgspec.Struct):
@@ -92,3 +94,30 @@ def section(arrays: Arrays, prefix: str) -> Arrays:
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def flatten(part: Any) -> Arrays:
+    """The arrays of a dataclass that holds only arrays, dataclasses like itself and tuples of those."""
+    inner = (
+        dict(enumerate(part))
+        if isinstance(part, tuple)
+        else {f.name: getattr(part, f.name) for f in fields(part)}
+    )
+    arrays: Arrays = {}
+    for name, value in inner.items():
+        arrays |= {str(name): value} if isinstance(value, np.ndarray) else prefixed(str(name), flatten(value))
+    return arrays
+
+
+def rebuild(kind: type[_Part], arrays: Arrays) -> _Part:
+    """The reverse of `flatten`. Half-precision arrays come back in single precision."""
+
+    def value(name: str, inner: Any) -> Any:
+        if name in arrays:
+            return arrays[name].astype(np.float32 if arrays[name].dtype == np.float16 else arrays[name].dtype)
+        return rebuild(inner, section(arrays, name))
+
+    if get_origin(kind) is tuple:
+        count = len({name.partition(".")[0] for name in arrays})
+        return cast(_Part, tuple(value(str(i), get_args(kind)[0]) for i in range(count)))
+    return kind(**{field.name: value(field.name, field.type) for field in fields(cast(Any, kind))})

@@ -8,7 +8,8 @@ import numpy as np
 from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import Graph
 from lipwise.features.audio import DIMENSIONS, HEIGHT, columns
-from lipwise.models.gaussians import GaussianScorer, Projection
+from lipwise.models.gaussians import GaussianScorer
+from lipwise.models.layers import Projection
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
 from lipwise.training.gaussians import by_label, discriminant, fit_mixtures
@@ -52,7 +53,9 @@ def fit_scorer(
     # Recordings trimmed to the last sample leave silence with nothing: it then stands for any sound.
     quiet = groups[:1] if len(groups[0]) else [np.concatenate(groups)]
     silence = fit_mixtures(quiet, components * _SILENCE_SHARE, start.silence if start else None)
-    return GaussianScorer(projection, silence, fit_mixtures(groups[1:], components, start.speech if start else None))
+    return GaussianScorer(
+        projection, silence, fit_mixtures(groups[1:], components, start.speech if start else None)
+    )
 
 
 def flat_start(

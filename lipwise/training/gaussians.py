@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from lipwise.models.gaussians import Projection
+from lipwise.models.layers import Projection
 from lipwise.models.mixtures import Mixtures
 from lipwise.numeric import Floats, Ints
 
@@ -45,12 +45,16 @@ def fit_mixtures(
     within = np.average([group.var(axis=0) for group in seen], axis=0, weights=sizes)
     floor = _VARIANCE_FLOOR * (within + np.average((centres - centre) ** 2, axis=0, weights=sizes)) + 1e-4
     shape = (len(groups), components, len(centre))
-    fitted = Mixtures(np.zeros(shape[:2], np.float32), np.zeros(shape, np.float32), np.ones(shape, np.float32))
+    fitted = Mixtures(
+        np.zeros(shape[:2], np.float32), np.zeros(shape, np.float32), np.ones(shape, np.float32)
+    )
     for state, frames in enumerate(groups):
         weights, means, variances = np.ones(1), centre[None], np.maximum(within, floor)[None]
         if start is not None:
             used = start.weights[state] > 0
-            weights, means, variances = (a[state, used] for a in (start.weights, start.means, start.variances))
+            weights, means, variances = (
+                a[state, used] for a in (start.weights, start.means, start.variances)
+            )
         wanted = min(components, len(frames) // _FRAMES_PER_COMPONENT)
         weights, means, variances = _split(weights, means, variances, wanted)
         for _ in range(passes if len(frames) else 0):

@@ -17,7 +17,7 @@ from lipwise.models.units import WORD_EDGE, PhoneUnits
 from lipwise.training.flat_start import Transcribed, flat_start
 from lipwise.training.manifest import read_manifest
 
-HELD_OUT_ONE_IN = {"librispeech": 30, "an4": 15, "commands": 12}
+HELD_OUT_ONE_IN = {"librispeech": 31, "an4": 15, "commands": 12}
 ALIGNED_STEP = 2 * HOP
 LEAST_EXAMPLES = 200
 """A phone's half gets a state of its own for each neighbour that it has this often."""
@@ -72,7 +72,7 @@ def align_phones(recordings: list[Recording]) -> list[Recording]:
     for recording in tqdm(recordings, "aligning"):
         utterance = transcribed(recording)
         graph = utterance.graph
-        if (cells := align(graph, scorer.push(utterance.frames))) is None:
+        if (cells := align(graph, scorer.projected_scores(scorer.projection(utterance.frames)))) is None:
             continue
         changes = np.flatnonzero(np.diff(cells, prepend=-1))
         cells = cells[changes]

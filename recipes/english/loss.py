@@ -78,8 +78,9 @@ def _numerator(likelihoods, states, windows, optional, moves):
 
 
 @compiled
-def _spread(bounds, others, weights, values, out):
+def _spread(matrix, values, out):
     """out = matrix @ values + a leak, for values (states, lanes) that are scaled here to sum to one."""
+    bounds, others, weights = matrix
     lanes = values.shape[1]
     sums = np.zeros(lanes, np.float32)
     for s in range(len(values)):
@@ -112,13 +113,13 @@ def _denominator(likelihoods, into, out_of, occupancy):
         for s in range(states):
             for b in range(lanes):
                 occupancy[t, s, b] *= likelihoods[t, s, b]
-        total += _spread(*into, occupancy[t], occupancy[t + 1] if t + 1 < steps else weighted)
+        total += _spread(into, occupancy[t], occupancy[t + 1] if t + 1 < steps else weighted)
     for t in range(steps - 1, -1, -1):
         for s in range(states):
             for b in range(lanes):
                 occupancy[t, s, b] *= backward[s, b]
                 weighted[s, b] = backward[s, b] * likelihoods[t, s, b]
-        _spread(*out_of, weighted, backward)
+        _spread(out_of, weighted, backward)
     return total
 
 
@@ -127,7 +128,11 @@ def _in_fours(matrix):
     rows = scipy.sparse.csr_array(matrix)
     ends = np.repeat(rows.indptr[1:], -np.diff(rows.indptr) % 4)
     bounds = np.append(0, np.cumsum(-(-np.diff(rows.indptr) // 4) * 4))
-    return bounds.astype(np.uint32), np.insert(rows.indices, ends, 0).astype(np.uint32), np.insert(rows.data, ends, 0)
+    return (
+        bounds.astype(np.uint32),
+        np.insert(rows.indices, ends, 0).astype(np.uint32),
+        np.insert(rows.data, ends, 0),
+    )
 
 
 @torch.compile

@@ -10,7 +10,7 @@ from torch.nn import functional
 from tqdm import trange
 
 from lipwise.features.audio import DIMENSIONS
-from lipwise.models.gaussians import Projection
+from lipwise.models.layers import Projection
 from lipwise.models.network import NORM_EPSILON, Network
 from lipwise.models.units import PhoneUnits
 from recipes.english.loss import ACOUSTIC_SCALE, SequenceLoss

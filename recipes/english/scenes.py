@@ -7,7 +7,6 @@ import numpy as np
 from lipwise.features.audio import DIMENSIONS, HEIGHT, STATICS, AudioFrontEnd
 from lipwise.features.mfcc import BANDS, HOP, dct_basis
 from lipwise.media.stream import SAMPLE_RATE, to_samples
-
 from lipwise.models.units import SILENCE, WORD_EDGE, PhoneUnits
 from lipwise.training.augment import NoiseMaker, change_speed, excerpt, filtered, mix, power, random_room
 from recipes.english.corpus import Recording, piece_states
@@ -118,7 +117,9 @@ class Scenes:
         for _ in range(rng.integers(3)):
             start = rng.integers(1, BANDS - 2)
             end = min(start + rng.integers(1, 7), BANDS - 1)
-            warp[:, start:end] = np.linspace(warp[:, start - 1], warp[:, end], end - start + 2, axis=1)[:, 1:-1]
+            warp[:, start:end] = np.linspace(warp[:, start - 1], warp[:, end], end - start + 2, axis=1)[
+                :, 1:-1
+            ]
         basis = dct_basis(BANDS, HEIGHT)
         transform = np.eye(STATICS, dtype=np.float32)
         transform[:HEIGHT, :HEIGHT] = basis.T @ warp @ basis

@@ -1,0 +1,74 @@
+"""The evidence that a sentence, and each of its words, is what was said. A model maps it to a probability."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lipwise.decoding.search import Hypothesis, Spoken
+from lipwise.media.stream import Seconds
+from lipwise.models.layers import Layers, run_layers
+from lipwise.numeric import Floats
+
+SENTENCE_EVIDENCE = (
+    "fit", "worst word's fit", "lead", "doubt", "stray before", "stray within", "stray after", "length",
+    "unlike silence", "least unlike silence",
+)  # fmt: skip
+WORD_EVIDENCE = ("fit", "lead", "length", "sentence")
+LOOK_BACK: Seconds = 0.5
+"""Speech this close before a command counts against it."""
+_WIDEST_LEAD = 15.0
+_SPEECH_CAP = 4.0  # nats below the background at which a step is surely not silence
+
+
+def probability(calibration: Layers, evidence: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(run_layers(calibration, evidence)[:, 0], -30, 30)))  # type: ignore[no-any-return]
+
+
+def _lead(own: float, others: Sequence[float]) -> float:
+    """The log odds of a score against other scores."""
+    against = sum(math.exp(min(other - own, _WIDEST_LEAD)) for other in others)
+    return -math.log(against + math.exp(-_WIDEST_LEAD))
+
+
+def sentence_evidence(
+    sentences: Sequence[Hypothesis], other: float, silences: Floats, levels: Floats, first: int, step: Seconds
+) -> Floats:
+    """`silences` and `levels` run from step `first`, a little before the sentence, to the present."""
+    words = sentences[0].words
+    spans = [slice(word.start - first, word.end - first) for word in words]
+    lengths = [word.end - word.start for word in words]
+    speech = np.clip(-silences, 0, 3 * _SPEECH_CAP)
+    unlike_silence = [float(speech[span].sum()) for span in spans]
+    # Speech well below the command's level is the room's, not the speaker's.
+    level = sum(float(levels[span].sum()) for span in spans) / sum(lengths)
+    stray = np.minimum(speech / _SPEECH_CAP, 1) * levels / (levels + 0.1 * level + 1e-20)
+    for span in spans:
+        stray[span] = 0
+    start, end = spans[0].start, spans[-1].stop
+    lead = _lead(sentences[0].score, [other, *(rival.score for rival in sentences[1:])])
+    return np.array([[
+        math.asinh(sum(word.fit for word in words) / sum(lengths) / step / 10),
+        math.asinh(min(word.fit / math.sqrt(length * step) for word, length in zip(words, lengths, strict=True)) / 10),
+        math.asinh(lead),
+        math.log1p(math.exp(-lead)),
+        math.log1p(float(stray[:start].sum()) * step * 30),
+        math.log1p(float(stray[start:end].sum()) * step * 30),
+        float(stray[end:].sum()) / max(1, len(stray) - end),
+        math.log(sum(lengths) * step),
+        sum(unlike_silence) / sum(lengths) / _SPEECH_CAP,
+        min(total / length for total, length in zip(unlike_silence, lengths, strict=True)) / _SPEECH_CAP,
+    ]], np.float32)  # fmt: skip
+
+
+def word_evidence(sentences: Sequence[Hypothesis], confidence: float, step: Seconds) -> Floats:
+    def agrees(rival: Hypothesis, word: Spoken) -> bool:
+        return any(w.word == word.word and w.start < word.end and word.start < w.end for w in rival.words)
+
+    best, odds = sentences[0], math.log((confidence + 1e-4) / (1 - confidence + 1e-4))
+    rows = []
+    for word in best.words:
+        length = (word.end - word.start) * step
+        lead = _lead(best.score, [rival.score for rival in sentences[1:] if not agrees(rival, word)])
+        rows.append([math.asinh(word.fit / math.sqrt(length) / 10), math.asinh(lead), math.log(length), odds])
+    return np.array(rows, np.float32)

@@ -1,0 +1,56 @@
+"""Lip frames to state scores: the SRFC mask, a window of context, then layers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipwise.features.lips import STATICS
+from lipwise.media.stream import Seconds
+from lipwise.models.layers import Layers, Projection
+from lipwise.numeric import Floats, Ints
+
+CONTEXT: tuple[Seconds, ...] = (-0.24, -0.16, -0.1, -0.06, -0.02, 0.02, 0.06, 0.1)
+
+
+def context_offsets(step: Seconds) -> Ints:
+    return np.round(np.array(CONTEXT) / step).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class LipInputs:
+    mask: Ints
+    """The columns of a frame that SRFC chose."""
+    centre: Floats
+    spread: Floats
+    offsets: Ints
+    """The steps, counted from the one being scored, whose frames are put side by side."""
+
+    def masked(self, frames: Floats, qualities: Floats) -> Floats:
+        """Standardised, and zero where no face is seen."""
+        return (frames[:, self.mask] - self.centre) / self.spread * (qualities > 0)[:, None]  # type: ignore[no-any-return]
+
+    def in_context(self, masked: Floats, steps: Ints) -> Floats:
+        """`steps` are rows of `masked`, which must reach far enough on both sides of each."""
+        return masked[steps[:, None] + self.offsets].reshape(len(steps), len(self.offsets) * len(self.mask))
+
+    def padded(self, masked: Floats) -> Floats:
+        return np.pad(masked, ((-self.offsets[0], self.offsets[-1]), (0, 0)))
+
+    def of_clip(self, frames: Floats, qualities: Floats) -> Floats:
+        masked = self.padded(self.masked(frames, qualities))
+        return self.in_context(masked, np.arange(len(frames)) - self.offsets[0])
+
+
+@dataclass(frozen=True)
+class LipModel:
+    inputs: LipInputs
+    layers: Layers
+    """Their output is a score for each state of the audio model."""
+    appearance: Projection
+    """Whitens the DCTs of the mouths that the model was made from."""
+    weighting: Layers
+    """From the cues in `decoding.fusion` to the log odds of the audio's weight."""
+
+    def strangeness(self, frames: Floats) -> Floats:
+        """About 1 for a mouth like those in training, and more for a hand or another face."""
+        return np.square(self.appearance(frames[:, :STATICS])).mean(axis=1)  # type: ignore[no-any-return]

@@ -1,0 +1,127 @@
+"""Everything that recognition needs to know about a language, and its folder on disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from lipwise.errors import LipwiseError
+from lipwise.features import audio, mfcc
+from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
+from lipwise.models import storage
+from lipwise.models.gaussians import GaussianScorer
+from lipwise.models.hearing import FrameJudge
+from lipwise.models.layers import Layers
+from lipwise.models.lips import LipModel
+from lipwise.models.network import Network
+from lipwise.models.units import PhoneUnits, Units, WordUnits
+
+BUNDLED = Path(__file__).parents[1] / "data" / "english"
+
+_FEATURES: dict[str, float | list[float]] = {
+    "sample_rate": SAMPLE_RATE,
+    "window": mfcc.WINDOW,
+    "hop": mfcc.HOP,
+    "bands": mfcc.BANDS,
+    "statics": audio.STATICS,
+    "delta_time_constants": list(audio.TIME_CONSTANTS),
+}
+
+
+class Costs(NamedTuple):
+    """What the search charges, in nats."""
+
+    word: float
+    switch: float
+    """For a change of state in the background model."""
+    stray: float
+    """For a step of speech that the grammar does not explain."""
+    beam: float
+
+
+class Tuning(msgspec.Struct, frozen=True):
+    stride: int
+    """Frames in a step of the search."""
+    r: int
+    n: int
+    """NmRMR keeps `r` of each `n` frames, unless the settings say otherwise."""
+    audio_scale: float
+    """Brings the scorer's output to the scale of `costs`."""
+    costs: Costs
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From the evidence in `decoding.confidence` to log odds."""
+
+    sentence: Layers
+    word: Layers
+
+
+class _Description(msgspec.Struct):
+    features: dict[str, float | list[float]]
+    tuning: Tuning
+    word_states: dict[str, int] | None
+    """Null for a model of phones, whose scorer is a network."""
+
+
+@dataclass(frozen=True)
+class Model:
+    units: Units
+    scorer: GaussianScorer | Network
+    judge: FrameJudge
+    tuning: Tuning
+    calibration: Calibration
+    lips: LipModel | None = None
+    checksum: str = ""
+
+    @property
+    def step(self) -> Samples:
+        return self.tuning.stride * mfcc.HOP
+
+    @property
+    def step_seconds(self) -> Seconds:
+        return self.step / SAMPLE_RATE
+
+    def save(self, folder: Path) -> None:
+        arrays: storage.Arrays = {}
+        for name in ("scorer", "judge", "calibration", "lips"):
+            arrays |= storage.prefixed(name, storage.flatten(getattr(self, name) or ()))
+        if isinstance(self.units, WordUnits):
+            storage.save(folder, _Description(_FEATURES, self.tuning, self.units.lengths), arrays)
+            return
+        for name in ("scorer.expand", "scorer.contract", "scorer.last.weights"):
+            arrays[name] = arrays[name].astype(np.float16)
+        arrays |= {"halves": self.units.halves, "skippable": self.units.skippable}
+        storage.save(folder, _Description(_FEATURES, self.tuning, None), arrays)
+
+    @classmethod
+    def load(cls, folder: Path = BUNDLED) -> "Model":
+        described, arrays, checksum = storage.load(folder, _Description)
+        if described.features != _FEATURES:
+            raise LipwiseError(f"{folder}: the model was made with other feature settings than {_FEATURES}")
+        words, lips, scorer = (
+            described.word_states,
+            storage.section(arrays, "lips"),
+            storage.section(arrays, "scorer"),
+        )
+        try:
+            model = cls(
+                units=WordUnits(words) if words else PhoneUnits(arrays["halves"], arrays["skippable"]),
+                scorer=storage.rebuild(GaussianScorer, scorer) if words else storage.rebuild(Network, scorer),
+                judge=storage.rebuild(FrameJudge, storage.section(arrays, "judge")),
+                tuning=described.tuning,
+                calibration=storage.rebuild(Calibration, storage.section(arrays, "calibration")),
+                lips=storage.rebuild(LipModel, lips) if lips else None,
+                checksum=checksum,
+            )
+        except (KeyError, TypeError) as error:
+            raise LipwiseError(f"{folder}: the description does not match the arrays") from error
+        tuning = model.tuning
+        if model.units.state_count != model.scorer.state_count or not (
+            tuning.stride > 0 < tuning.r <= tuning.n
+        ):
+            raise LipwiseError(f"{folder}: the description does not match the arrays")
+        return model
