@@ -17,15 +17,22 @@ _SLOW_LOOKS = ((0.19, 0.0), (0.22, 18.0), (0.22, -18.0), (0.11, 0.0))
 _SHORTEST_WAIT = to_samples(0.2)
 _BUSY_WAIT = to_samples(0.6)
 _STILL_WAIT = to_samples(4)
+_SETTLED = to_samples(1.5)
 _PATIENCE = to_samples(5)
 """A picture that has kept changing this long with no face in it is searched at the busy rate."""
 _SMALLEST_PICTURE = 32
 _THUMBNAIL = 16
+_BLANK = 1.0
+"""In grey levels of standard deviation."""
 
 
 def _thumbnail(pixels: Pixels) -> Floats:
     points = cv2.resize(pixels, (4 * _THUMBNAIL,) * 2, interpolation=cv2.INTER_NEAREST).astype(np.float32)
     return np.asarray(cv2.resize(points, (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA), np.float32)
+
+
+def _contrast(thumbnail: Floats) -> float:
+    return float(cv2.meanStdDev(thumbnail)[1].item())
 
 
 class FaceSearch:
@@ -37,6 +44,7 @@ class FaceSearch:
         """How many slow looks the picture has yet to get since it last changed."""
         self._searched: Floats | None = None
         self._searched_at: Samples = -_STILL_WAIT
+        self._changed_at: Samples = 0
         self._calm_at: Samples = 0
 
     def restart(self) -> None:
@@ -49,26 +57,28 @@ class FaceSearch:
                 yield from find_faces(picture.pixels, smallest, tilt)
 
     def _due(self, picture: Picture) -> list[tuple[float, float]]:
-        waited = abs(picture.time - self._searched_at)
+        waited = picture.time - self._searched_at
         if waited < _SHORTEST_WAIT:
             return []
         thumbnail = _thumbnail(picture.pixels)
-        contrast = cv2.meanStdDev(thumbnail)[1].item()
-        if contrast < 1:
-            self.restart()
-            return []
+        contrast = _contrast(thumbnail)
         if self._searched is None:
-            self._calm_at, self._owed = picture.time, 0
-            looks = [_QUICK_LOOK, *_SLOW_LOOKS]
+            self._calm_at, changed, was_blank = picture.time, True, True
         else:
-            if cv2.norm(thumbnail, self._searched, cv2.NORM_INF) > 3 + 0.2 * contrast:
-                self._owed = len(_SLOW_LOOKS)
-            if not self._owed:
-                self._calm_at = picture.time
-            busy = picture.time - self._calm_at > _PATIENCE
-            if waited < (_STILL_WAIT if not self._owed else _BUSY_WAIT if busy else _SHORTEST_WAIT):
-                return []
-            self._owed = max(0, self._owed - 1)
-            looks = [_QUICK_LOOK, next(self._slow_looks)]
+            changed = cv2.norm(thumbnail, self._searched, cv2.NORM_INF) > 5 + 0.2 * contrast
+            was_blank = _contrast(self._searched) < _BLANK
+        if changed:
+            self._owed, self._changed_at = len(_SLOW_LOOKS), picture.time
+        elif picture.time - self._changed_at > _SETTLED:
+            self._calm_at = picture.time
+        busy = picture.time - self._calm_at > _PATIENCE
+        if waited < (_STILL_WAIT if not self._owed else _BUSY_WAIT if busy else _SHORTEST_WAIT):
+            return []
+        if contrast < _BLANK:
+            self._searched, self._owed = thumbnail, 0
+            return []
+        count = len(_SLOW_LOOKS) if changed and was_blank and not busy else 1
+        self._owed = max(0, self._owed - count)
+        slow_looks = _SLOW_LOOKS if count > 1 else [next(self._slow_looks)]
         self._searched, self._searched_at = thumbnail, picture.time
-        return looks
+        return [_QUICK_LOOK, *slow_looks]

@@ -15,25 +15,28 @@ import cv2
 import numpy as np
 from cv2.data import haarcascades
 
-from lipwise.features.patches import Pose, Template, Window
+from lipwise.features.patches import Pose, Spot, Template, Window
 from lipwise.numeric import Pixels
 
 _BOX_CENTRE = -0.29j
 _SMALLEST_BOX = 20
-_SURROUND = Window(_BOX_CENTRE, 1.4, (36, 36), 4)
+_SURROUND = Window(_BOX_CENTRE, 1.4, (38, 38), 4)
 _FEATURES = Window(-0.22j, 0.68, (38, 34))
 _INNER_FACE = Window(-0.22j, 0.56, (27, 21))
-_LIPS = Window(-0.01j, 0.44, (12, 22))
-_SKETCH = (
-    # x (mirrored), y, half width, half height, brightness
-    (0.172, -0.48, 0.09, 0.025, -0.6),  # brows
-    (0.172, -0.4, 0.06, 0.03, -1.0),  # eyes
-    (0.0, -0.3, 0.035, 0.1, 0.2),  # ridge of the nose
-    (0.2, -0.27, 0.08, 0.06, 0.15),  # cheeks
-    (0.04, -0.145, 0.05, 0.022, -0.7),  # nostrils
-    (0.0, 0.0, 0.1, 0.032, -0.8),  # lips
-)
-_LEAST_SKETCH_MATCH = 0.35
+_LIPS = Window(-0.06j, 0.38, (16, 22))
+_SKETCH_BRIGHTNESS = {
+    Spot(0.172, -0.48, 0.09, 0.025): -0.6,  # brows
+    Spot(0.172, -0.4, 0.06, 0.03): -1.0,  # eyes
+    Spot(0.0, -0.3, 0.035, 0.1): 0.2,  # ridge of the nose
+    Spot(0.2, -0.27, 0.08, 0.06): 0.15,  # cheeks
+    Spot(0.04, -0.145, 0.05, 0.022): -0.7,  # nostrils
+    Spot(0.0, 0.0, 0.1, 0.032): -0.8,  # lips
+}
+_ROLLS = (0, 0.24, -0.24, 0.48, -0.48)
+"""Where a fit starts, in radians from the box. From too far off it would pair an eye with a brow."""
+_LEAST_SKETCH_MATCH = 0.4
+_VOTES_TO_ACQUIRE = 4
+_VOTES_TO_KEEP = 2
 
 # A cascade keeps the picture that it is scanning, so threads take turns.
 _cascade_lock = threading.Lock()
@@ -46,11 +49,7 @@ def _cascade() -> cv2.CascadeClassifier:
 
 @cache
 def _sketch() -> Template:
-    across, down = _FEATURES.points()
-    blobs = [
-        brightness * np.exp(-0.5 * (((abs(across) - x) / wide) ** 2 + ((down[:, None] - y) / high) ** 2))
-        for x, y, wide, high, brightness in _SKETCH
-    ]
+    blobs = [brightness * _FEATURES.blob(spot) for spot, brightness in _SKETCH_BRIGHTNESS.items()]
     return Template(_FEATURES, np.sum(blobs, axis=0))
 
 
@@ -85,8 +84,21 @@ def fit_face(pixels: Pixels, near: Pose) -> Pose | None:
     return Pose(centred.origin, pose.axis) if pose.distance(centred) < 0.06 else pose
 
 
+def _votes(pixels: Pixels, pose: Pose) -> list[Pose]:
+    """Every box that the cascade accepts close to `pose`. A true face gets many."""
+    return _boxes(_SURROUND, pixels, pose, 1.08, 1)
+
+
 def is_face(pixels: Pixels, pose: Pose) -> bool:
-    return bool(_boxes(_SURROUND, pixels, pose, 1.1, 2))
+    return len(_votes(pixels, pose)) >= _VOTES_TO_KEEP
+
+
+def _levelled(pixels: Pixels, box: Pose) -> Pose:
+    def rolled(angle: float) -> Pose:
+        return box.moved(_BOX_CENTRE, cmath.exp(1j * angle)).moved(-_BOX_CENTRE)
+
+    best, _ = max((_sketch().align(pixels, rolled(roll), 6, 0.1) for roll in _ROLLS), key=lambda fit: fit[1])
+    return rolled(cmath.phase(best.axis / box.axis))
 
 
 def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[Pose]:
@@ -96,6 +108,8 @@ def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[P
     whole = Window(0, width, (round(height * scale), round(width * scale)))
     view = Pose(complex(width - 1, height - 1) / 2, cmath.rect(1, math.radians(tilt)))
     for box in _boxes(whole, pixels, view, 1.2, 2):
-        pose = fit_face(pixels, _mirror_line(_INNER_FACE, pixels, box))
-        if pose and is_face(pixels, pose):
+        votes = _votes(pixels, _levelled(pixels, box))
+        if len(votes) >= _VOTES_TO_ACQUIRE and (
+            pose := fit_face(pixels, Pose(*np.mean(votes, axis=0).tolist()))
+        ):
             yield pose

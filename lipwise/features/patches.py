@@ -37,6 +37,15 @@ class Pose(NamedTuple):
         return abs(other.origin - self.origin) / abs(self.axis)
 
 
+class Spot(NamedTuple):
+    """A soft patch on each side of the face's centre line, in face widths."""
+
+    x: float
+    y: float
+    half_width: float
+    half_height: float
+
+
 @dataclass(frozen=True)
 class Window:
     """A grid of square cells fixed to the face."""
@@ -46,6 +55,8 @@ class Window:
     shape: tuple[int, int]
     most_taps: int = 3
     """A cell is the mean of up to this many points each way, which bounds the cost in a large picture."""
+    ignored: tuple[Spot, ...] = ()
+    """What a `Template` pays no heed to."""
 
     @property
     def cell(self) -> float:
@@ -55,6 +66,11 @@ class Window:
         """The x of each column and the y of each row."""
         y, x = ((np.arange(count) - (count - 1) / 2) * self.cell for count in self.shape)
         return x + self.centre.real, y + self.centre.imag
+
+    def blob(self, spot: Spot) -> Floats:
+        x, y = self.points()
+        across, down = (abs(x) - spot.x) / spot.half_width, (y[:, None] - spot.y) / spot.half_height
+        return np.asarray(np.exp(-0.5 * (across**2 + down**2)))
 
     def grid(self, pose: Pose) -> Pose:
         """Maps column + i row, the centre of a cell, into the picture."""
@@ -91,10 +107,11 @@ def likeness(patch: Floats, other: Floats) -> float:
 
 
 @cache
-def _lighting(shape: tuple[int, int]) -> Floats:
-    """Orthonormal rows that span the smooth shading of a patch: polynomials up to second order."""
-    y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij"))
-    return np.linalg.qr(np.stack([x**0, x, y, x * x, x * y, y * y], axis=1))[0].T
+def _weights_and_shading(window: Window) -> tuple[Floats, Floats]:
+    """Each cell's weight, and orthonormal rows that span weighted polynomials up to second order."""
+    x, y = (axis.ravel() for axis in np.meshgrid(*window.points()))
+    weights = 1 - sum((window.blob(spot).ravel() for spot in window.ignored), np.zeros(len(x)))
+    return weights, np.linalg.qr((weights * np.stack([x**0, x, y, x * x, x * y, y * y])).T)[0].T
 
 
 class Template:
@@ -102,11 +119,11 @@ class Template:
 
     def __init__(self, window: Window, patch: Floats) -> None:
         self._window = window
-        light = _lighting(window.shape)
+        self._weights, light = _weights_and_shading(window)
         x, y = window.points()
         down, across = np.gradient(patch.astype(np.float64), window.cell)
         motions = np.stack([across, down, across * x + down * y[:, None], down * x - across * y[:, None]])
-        rows = np.vstack([patch.ravel(), motions.reshape(4, -1)])
+        rows = np.vstack([patch.ravel(), motions.reshape(4, -1)]) * self._weights
         rows -= rows @ light.T @ light
         rows /= np.linalg.norm(rows[0]) + 1e-6
         fit = np.linalg.solve(rows @ rows.T + 1e-9 * np.eye(5), rows)
@@ -116,7 +133,7 @@ class Template:
         """The pose near `pose` that fits best, and the correlation there. `tolerance` is in cells."""
         match = 0.0
         for _ in range(steps):
-            patch = self._window.cut(pixels, pose).ravel().astype(np.float64)
+            patch = self._window.cut(pixels, pose).ravel() * self._weights
             gain, dx, dy, grow, roll, *shading = (self._probes @ patch).tolist()
             contrast = math.sqrt(max(float(patch @ patch) - sum(part * part for part in shading), 1.0))
             match = gain / contrast

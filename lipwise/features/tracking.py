@@ -4,12 +4,13 @@ import cv2
 
 from lipwise.features.face_search import FaceSearch
 from lipwise.features.faces import fit_face, is_face
-from lipwise.features.patches import Pose, Template, Window, likeness
+from lipwise.features.patches import Pose, Spot, Template, Window, likeness
 from lipwise.media.stream import MOUTH_SHAPE, Mouth, Picture, to_samples
-from lipwise.numeric import Floats, Pixels
+from lipwise.numeric import Pixels
 
-_MOUTH = Window(0.03j, 0.43, MOUTH_SHAPE, 4)
-_UPPER_FACE = Window(-0.32j, 0.64, (22, 32), 2)
+_MOUTH = Window(0.03j, 0.43, MOUTH_SHAPE)
+_EYELIDS = Spot(0.172, -0.4, 0.08, 0.045)
+_UPPER_FACE = Window(-0.31j, 0.68, (22, 34), 2, ignored=(_EYELIDS,))
 _ROUGH_FACE = Window(-0.32j, 0.64, (11, 16), 2)
 _REACH = Window(-0.32j, 1.92, (37, 48), 2)
 """Where `_ROUGH_FACE` is sought after a jump, in cells of the same size."""
@@ -29,6 +30,21 @@ _WAIT_FOR_RETURN = to_samples(1.5)
 _FIRST_SIGN_OF_LIFE = to_samples(3)
 _NEXT_SIGN_OF_LIFE = to_samples(30)
 _STILL_LIKENESS = 0.985
+_SAME_PLACE = 0.5
+"""In face widths."""
+_STRAY_FIT = 2.5
+"""In pixels of the crop. An open mouth can move one fit this far, but seldom two in a row."""
+
+
+class _Portrait:
+    """How one place in the picture looked."""
+
+    def __init__(self, pixels: Pixels, pose: Pose) -> None:
+        self.pose = pose
+        self._look = _WHOLE_FACE.cut(pixels, pose)
+
+    def has_changed(self, pixels: Pixels) -> bool:
+        return likeness(_WHOLE_FACE.cut(pixels, self.pose), self._look) < _STILL_LIKENESS
 
 
 class _Face:
@@ -45,6 +61,7 @@ class _Face:
         self.alive_until = picture.time + _FIRST_SIGN_OF_LIFE
         self._shape = picture.pixels.shape
         self._fits = 1
+        self._strayed = False
         self._review_gap = _FIRST_REVIEW
         self._remember(picture)
 
@@ -62,11 +79,14 @@ class _Face:
         sudden = match < self.match - 0.2 or picture.time - self.seen_at > _LONGEST_REVIEW
         if sudden and match < _DOUBTFUL_MATCH and not is_face(pixels, pose):
             return False
-        self.pose, self.match, self.seen_at = pose, match, picture.time
+        self.pose, self.match = pose, match
         gap = _FIRST_REVIEW if match < _DOUBTFUL_MATCH else self._review_gap
-        if abs(picture.time - self._reviewed_at) >= gap:
+        if picture.time - self._reviewed_at >= gap:
             self._review(picture)
-        return picture.time - self._confirmed_at < _GIVE_UP_AFTER
+        if picture.time - self._confirmed_at >= _GIVE_UP_AFTER:
+            return False
+        self.seen_at = picture.time
+        return True
 
     def resembles(self, pixels: Pixels, pose: Pose) -> bool:
         return self._view.align(pixels, pose, 6, 0.05)[1] > _DOUBTFUL_MATCH
@@ -97,8 +117,7 @@ class _Face:
         pixels, time = picture.pixels, picture.time
         self._reviewed_at = time
         self._review_gap = min(2 * self._review_gap, _LONGEST_REVIEW)
-        place, look = self._portrait
-        if likeness(_WHOLE_FACE.cut(pixels, place), look) < _STILL_LIKENESS:
+        if self._portrait.has_changed(pixels):
             self.alive_until = time + _NEXT_SIGN_OF_LIFE
         doubtful = self.match < _DOUBTFUL_MATCH
         if doubtful or time - self._confirmed_at >= _CONFIRM_AFTER:
@@ -106,17 +125,28 @@ class _Face:
                 return
             self._confirmed_at = time
         if fitted := fit_face(pixels, self.pose):
-            if doubtful:
-                self._fits, self._review_gap = 0, _FIRST_REVIEW
+            self._average(fitted, afresh=doubtful)
+            self._remember(picture)
+
+    def _average(self, fitted: Pose, afresh: bool) -> None:
+        apart = max(
+            abs(a - b) for a, b in zip(_MOUTH.corners(fitted), _MOUTH.corners(self.pose), strict=True)
+        )
+        strays = apart > _STRAY_FIT * _MOUTH.cell * abs(self.pose.axis)
+        if afresh or (strays and self._strayed):
+            self._fits, self._review_gap, strays = 0, _FIRST_REVIEW, False
+        self._strayed = strays
+        if strays:
+            self._review_gap = min(self._review_gap, _LONGEST_REVIEW // 2)
+        else:
             self._fits = min(self._fits + 1, _MOST_FITS)
             self.pose = self.pose.toward(fitted, 1 / self._fits)
-            self._remember(picture)
 
     def _remember(self, picture: Picture) -> None:
         self._reviewed_at = picture.time
         self._view = Template(_UPPER_FACE, _UPPER_FACE.cut(picture.pixels, self.pose))
         self._rough_view = _ROUGH_FACE.cut(picture.pixels, self.pose)
-        self._portrait = self.pose, _WHOLE_FACE.cut(picture.pixels, self.pose)
+        self._portrait = _Portrait(picture.pixels, self.pose)
 
 
 class MouthTracker:
@@ -127,23 +157,25 @@ class MouthTracker:
         self._search = FaceSearch()
         self._face: _Face | None = None
         self._in_view = False
-        self._rival: tuple[Pose, Floats] | None = None
+        self._rival: _Portrait | None = None
 
     def track(self, picture: Picture) -> Mouth:
         face = self._face
         if face and face.follow(picture):
             if picture.time > face.alive_until:
                 face = self._moving_rival(picture, face) or face
+            else:
+                self._rival = None
             self._face, self._in_view = face, True
             return face.mouth(picture)
         if self._in_view:
             self._search.restart()
-        elif face and abs(picture.time - face.seen_at) > _WAIT_FOR_RETURN:
+        elif face and picture.time - face.seen_at > _WAIT_FOR_RETURN:
             face = self._face = None
             self._search.restart()
         self._in_view = False
         for pose in self._search.faces(picture):
-            if not face or face.pose.distance(pose) < 0.5 or face.resembles(picture.pixels, pose):
+            if not face or face.pose.distance(pose) < _SAME_PLACE or face.resembles(picture.pixels, pose):
                 self._face, self._in_view = _Face(picture, pose), True
                 return self._face.mouth(picture)
         return Mouth(picture.time, None)
@@ -151,13 +183,11 @@ class MouthTracker:
     def _moving_rival(self, picture: Picture, face: _Face) -> _Face | None:
         """A face that never moves may be a poster. It gives way to one that does."""
         for pose in self._search.faces(picture):
-            if face.pose.distance(pose) > 0.5:
-                earlier, self._rival = self._rival, (pose, _WHOLE_FACE.cut(picture.pixels, pose))
-                if (
-                    earlier
-                    and likeness(_WHOLE_FACE.cut(picture.pixels, earlier[0]), earlier[1]) < _STILL_LIKENESS
-                ):
-                    self._rival = None
-                    return _Face(picture, pose)
+            if face.pose.distance(pose) > _SAME_PLACE:
+                self._rival = self._rival or _Portrait(picture.pixels, pose)
                 break
+        if self._rival and self._rival.has_changed(picture.pixels):
+            fitted, self._rival = fit_face(picture.pixels, self._rival.pose), None
+            if fitted and is_face(picture.pixels, fitted):
+                return _Face(picture, fitted)
         return None
