@@ -202,8 +202,9 @@ def test_other_light_neither_moves_the_crop_nor_is_hidden_in_it(clip, light, sta
     assert mouths[-1].crop.mean() < 0.85 * references[-1].crop.mean()
 
 
-def test_the_first_picture_after_grey_ones_has_a_crop(clip):
-    mouths = track([np.full_like(clip[0], 128)] * 3 + clip[:1])
+@pytest.mark.parametrize("blotches", [0, 0.25])
+def test_the_first_picture_after_grey_ones_has_a_crop(clip, blotches):
+    mouths = track([(110 + blotches * room(GRID)).astype(np.uint8)] * 3 + clip[:1])
     assert [mouth.crop is not None for mouth in mouths] == [False, False, False, True]
 
 

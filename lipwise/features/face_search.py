@@ -14,6 +14,8 @@ from lipwise.numeric import Floats, Pixels
 _QUICK_LOOK = (0.28, 0.0)
 _SLOW_LOOKS = ((0.19, 0.0), (0.22, 18.0), (0.22, -18.0), (0.11, 0.0))
 """The smallest face, as a share of the picture's shorter side, and the tilt in degrees."""
+_SURE_VOTES = 8
+"""A sighting with fewer may be part of a face, or no face, so it waits until every look is done."""
 _SHORTEST_WAIT = to_samples(0.2)
 _BUSY_WAIT = to_samples(0.6)
 _STILL_WAIT = to_samples(4)
@@ -52,32 +54,39 @@ class FaceSearch:
 
     def faces(self, picture: Picture) -> Iterator[Pose]:
         """Nothing when no search is due. Looks are taken only as faces are asked for."""
-        if min(picture.pixels.shape) >= _SMALLEST_PICTURE:
-            for smallest, tilt in self._due(picture):
-                yield from find_faces(picture.pixels, smallest, tilt)
+        if min(picture.pixels.shape) < _SMALLEST_PICTURE:
+            return
+        unsure = []
+        for smallest, tilt in self._due(picture):
+            for sighting in find_faces(picture.pixels, smallest, tilt):
+                if sighting.votes >= _SURE_VOTES:
+                    yield sighting.pose
+                else:
+                    unsure.append(sighting)
+        yield from (sighting.pose for sighting in sorted(unsure, key=lambda sighting: -sighting.votes))
 
     def _due(self, picture: Picture) -> list[tuple[float, float]]:
         waited = picture.time - self._searched_at
-        if waited < _SHORTEST_WAIT:
-            return []
         thumbnail = _thumbnail(picture.pixels)
         contrast = _contrast(thumbnail)
         if self._searched is None:
-            self._calm_at, changed, was_blank = picture.time, True, True
+            self._calm_at, changed, cleared = picture.time, True, False
         else:
             changed = cv2.norm(thumbnail, self._searched, cv2.NORM_INF) > 5 + 0.2 * contrast
-            was_blank = _contrast(self._searched) < _BLANK
+            # The light came on, or a video's grey opening has ended.
+            cleared = changed and contrast > 2 * _contrast(self._searched)
         if changed:
             self._owed, self._changed_at = len(_SLOW_LOOKS), picture.time
         elif picture.time - self._changed_at > _SETTLED:
             self._calm_at = picture.time
         busy = picture.time - self._calm_at > _PATIENCE
-        if waited < (_STILL_WAIT if not self._owed else _BUSY_WAIT if busy else _SHORTEST_WAIT):
+        wait = _STILL_WAIT if not self._owed else _BUSY_WAIT if busy else 0 if cleared else _SHORTEST_WAIT
+        if waited < wait:
             return []
         if contrast < _BLANK:
             self._searched, self._owed = thumbnail, 0
             return []
-        count = len(_SLOW_LOOKS) if changed and was_blank and not busy else 1
+        count = len(_SLOW_LOOKS) if self._searched is None or (cleared and not busy) else 1
         self._owed = max(0, self._owed - count)
         slow_looks = _SLOW_LOOKS if count > 1 else [next(self._slow_looks)]
         self._searched, self._searched_at = thumbnail, picture.time

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -40,6 +41,11 @@ _VOTES_TO_KEEP = 2
 
 # A cascade keeps the picture that it is scanning, so threads take turns.
 _cascade_lock = threading.Lock()
+
+
+class Sighting(NamedTuple):
+    pose: Pose
+    votes: int
 
 
 @cache
@@ -101,7 +107,7 @@ def _levelled(pixels: Pixels, box: Pose) -> Pose:
     return rolled(cmath.phase(best.axis / box.axis))
 
 
-def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[Pose]:
+def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[Sighting]:
     """Largest first, down to `smallest` as a share of the picture's shorter side. `tilt` is in degrees."""
     height, width = pixels.shape
     scale = min(1.0, _SMALLEST_BOX / (smallest * min(height, width)))
@@ -112,4 +118,4 @@ def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[P
         if len(votes) >= _VOTES_TO_ACQUIRE and (
             pose := fit_face(pixels, Pose(*np.mean(votes, axis=0).tolist()))
         ):
-            yield pose
+            yield Sighting(pose, len(votes))
