@@ -1,25 +1,22 @@
 """The microphone and the camera, as one stream."""
 
-import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from lipwise.config import Config
-from lipwise.daemon.source import IDLE_STEP, Source
+from lipwise.daemon.source import IDLE_STEP, Source, log_changes
 from lipwise.daemon.timeline import Timeline
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
-from lipwise.media.devices import Device
+from lipwise.media.devices import Device, settle
 from lipwise.media.microphone import Microphone
 from lipwise.media.portaudio import BLOCK_SECONDS
 from lipwise.media.stream import Item, Seconds, to_seconds
 
 if TYPE_CHECKING:
     from lipwise.media.camera import Camera
-
-log = logging.getLogger(__name__)
 
 
 class Capture(Source):
@@ -34,39 +31,38 @@ class Capture(Source):
             self.camera = camera.Camera(config.camera, config.capture)
         self._devices: list[Device[Any]] = [device for device in (self.microphone, self.camera) if device]
         self._timeline = Timeline(config.capture.camera_delay)
+        self._open = ExitStack()
 
     def __enter__(self) -> Self:
         for device in self._devices:
-            device.open()
-        self.settle(("opening",), 1.5)
+            self._open.enter_context(device)
+        settle(self._devices, ("opening",), 1.5)
+        self.name = self._devices[0].name if self._devices else ""
         return self
 
     def __exit__(self, *_: object) -> None:
-        for device in self._devices:
-            device.close()
-
-    def settle(self, passing: tuple[DeviceState, ...], patience: Seconds) -> None:
-        """Waits while a device is in a passing state, and discards what arrives meanwhile."""
-        deadline = time.monotonic() + patience
-        while time.monotonic() < deadline and any(device.state in passing for device in self._devices):
-            time.sleep(0.02)
-            for device in self._devices:
-                device.take()
-        self.name = self._devices[0].name if self._devices else ""
+        self._open.close()
 
     def read(self, hurry: bool) -> list[Item]:
-        microphone, camera = self.microphone, self.camera
-        if not (hurry and microphone):
-            time.sleep(BLOCK_SECONDS if hurry else IDLE_STEP - BLOCK_SECONDS)
-        blocks = microphone.take(wait=2 * BLOCK_SECONDS) if microphone else []
+        if not (hurry and self.microphone):
+            time.sleep(BLOCK_SECONDS if hurry else IDLE_STEP)
+        self._collect(wait=2 * BLOCK_SECONDS)
+        expects_pictures = self.camera and self.camera.state == "ok"
+        return self._timeline.take(time.monotonic() if expects_pictures else None)
+
+    def rest(self) -> list[Item]:
+        self._collect(wait=0.0)
+        return self._timeline.take()
+
+    def _collect(self, wait: Seconds) -> None:
+        microphone = self.microphone
+        blocks = microphone.blocks(wait) if microphone else []
         for block in blocks:
-            self._timeline.add_sound(block.arrived, block.serial, block.samples)
-        now = time.monotonic()
+            self._timeline.add_sound(block.arrived, block.samples, block.follows)
         if not (blocks or (microphone and microphone.state in ("ok", "muted"))):
-            self._timeline.add_silence(now)
-        for shot in camera.take() if camera else []:
+            self._timeline.add_silence(time.monotonic())
+        for shot in self.camera.take() if self.camera else []:
             self._timeline.add_picture(shot.arrived, shot.pixels)
-        return self._timeline.take(now if camera and camera.state == "ok" else None)
 
     def now(self) -> Seconds:
         return to_seconds(self._timeline.position(time.monotonic()))
@@ -102,13 +98,3 @@ def _items(capture: Capture) -> Iterator[Item]:
     while True:
         yield from capture.read(hurry=True)
         known = log_changes(known, capture.problems())
-
-
-def log_changes(known: list[str], problems: list[str]) -> list[str]:
-    """Says each problem once, and says when all are over. Returns what is known now."""
-    for problem in problems:
-        if problem not in known:
-            log.warning("%s", problem)
-    if known and not problems:
-        log.info("the devices work again")
-    return problems

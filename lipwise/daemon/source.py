@@ -1,9 +1,12 @@
 """What the daemon reads from: devices, or files that stand in for them."""
 
+import logging
 from abc import ABC, abstractmethod
 
 from lipwise.events import DeviceState
 from lipwise.media.stream import Item, Seconds
+
+log = logging.getLogger(__name__)
 
 IDLE_STEP: Seconds = 0.18
 """Between utterances nothing is urgent, and one large block costs far less than many small ones."""
@@ -24,6 +27,10 @@ class Source(ABC):
     def now(self) -> Seconds:
         """The present moment on the stream's clock, which is ahead of what has been read."""
 
+    def rest(self) -> list[Item]:
+        """What has come but was not read, when reading stops."""
+        return []
+
     def states(self) -> dict[str, DeviceState]:
         """Of each device in use, by its kind."""
         return {}
@@ -33,3 +40,13 @@ class Source(ABC):
 
     def drops(self) -> dict[str, int]:
         return {}
+
+
+def log_changes(known: list[str], problems: list[str]) -> list[str]:
+    """Says each problem once, and says when all are over. Returns what is known now."""
+    for problem in problems:
+        if problem not in known:
+            log.warning("%s", problem)
+    if known and not problems:
+        log.info("all works again")
+    return problems

@@ -5,10 +5,11 @@ It has no threads and reads no clock. It is told when things arrived, in seconds
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Seconds, Sound, to_samples
+from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Mouth, Picture, Samples, Seconds, Sound, to_samples
 from lipwise.media.tracks import SHORTEST_GAP
 from lipwise.numeric import Floats, Pixels
 
@@ -33,7 +34,7 @@ class Timeline:
         self._added: Samples = 0
         self._given: Samples = 0
         self._last_picture: Samples = -TICK
-        self._serial: int | None = None
+        self._hearing = False
         self._origins: deque[tuple[float, float]] = deque()
         """(arrival, when sample 0 was if that block came with no delay), rising in both."""
 
@@ -41,13 +42,13 @@ class Timeline:
         """The sample that was being heard at a moment."""
         return to_samples(moment - self._origins[0][1]) if self._origins else 0
 
-    def add_sound(self, arrived: float, serial: int, samples: Floats) -> None:
-        """`serial` counts blocks. Where it jumps, the time that was lost is filled in."""
-        if serial - 1 != self._serial:
+    def add_sound(self, arrived: float, samples: Floats, follows: bool = True) -> None:
+        """Unless the block `follows` the last one, the time that was lost is filled in."""
+        if not (follows and self._hearing):
             if (lost := self.position(arrived) - len(samples) - self._added) > 0:
                 self._add(Gap(lost) if lost >= SHORTEST_GAP else Sound(np.zeros(lost, np.float32)))
             self._origins.clear()
-        self._serial = serial
+        self._hearing = True
         self._add(Sound(samples))
         # A block can arrive late but never early, so the least delayed of the recent ones tells the time.
         origin = arrived - self._added / SAMPLE_RATE
@@ -61,7 +62,7 @@ class Timeline:
         """Lets time pass while there is no microphone."""
         if not self._origins:
             self._origins.append((now, now))
-        self._serial = None
+        self._hearing = False
         if (length := self.position(now) - self._added) > 0:
             self._add(Gap(length))
 
@@ -109,3 +110,8 @@ class Timeline:
 def length_of(item: Item) -> Samples:
     """How far an item moves the clock."""
     return len(item.samples) if isinstance(item, Sound) else item.length if isinstance(item, Gap) else 0
+
+
+def shifted(item: Item, by: Samples) -> Item:
+    """The item on a clock that reads `by` more."""
+    return replace(item, time=item.time + by) if by and isinstance(item, Picture | Mouth) else item

@@ -8,7 +8,8 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
@@ -50,11 +51,12 @@ class Device(ABC, Generic[_Delivery]):
     def _interrupt(self) -> None:
         """Ends a `_read` that hangs, where that can be done."""
 
-    def open(self) -> None:
+    def __enter__(self) -> Self:
         self._heard = time.monotonic() + STALL / 2
         self._start_thread()
+        return self
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closed.set()
         self._interrupt()
         self._threads[-1].join(0.3)
@@ -112,3 +114,12 @@ class Device(ABC, Generic[_Delivery]):
             if self._is_wanted():
                 self._deadline = time.monotonic() + GIVE_UP_OPENING
                 self._closed.wait(RETRY)
+
+
+def settle(devices: Sequence[Device[Any]], passing: tuple[DeviceState, ...], patience: Seconds) -> None:
+    """Waits while any device is in a passing state, and discards what arrives meanwhile."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline and any(device.state in passing for device in devices):
+        time.sleep(0.02)
+        for device in devices:
+            device.take()

@@ -5,14 +5,15 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO
+from itertools import groupby
+from typing import IO, NamedTuple
 
 import av
 import numpy as np
 
 from lipwise.errors import LipwiseError
 from lipwise.media import portaudio
-from lipwise.media.devices import Device
+from lipwise.media.devices import Device, settle
 from lipwise.media.resample import Resampler
 from lipwise.media.stream import SAMPLE_RATE, Seconds
 from lipwise.numeric import Floats
@@ -25,12 +26,38 @@ MUTED_AFTER: Seconds = 1.5
 @dataclass(frozen=True, slots=True)
 class Block:
     arrived: float
-    serial: int
-    """Counts blocks. It jumps where sound was lost."""
+    follows: bool
+    """False where sound was lost before it."""
     samples: Floats
 
 
-class Microphone(Device[Block]):
+class _Raw(NamedTuple):
+    arrived: float
+    serial: int
+    converter: "Converter"
+    payload: bytes
+
+
+class Converter:
+    """From the form in which one opening of the device delivers, to mono at 16 kHz."""
+
+    def __init__(self, rate: int, channels: int) -> None:
+        self._rate, self._channels = rate, channels
+        self._to_mono = Resampler(SAMPLE_RATE).push
+        # FFmpeg's resampler holds back 1 ms. The one for files holds back 21, too much of the latency budget.
+        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+
+    def convert(self, payload: bytes) -> Floats:
+        samples = np.frombuffer(payload, np.float32).reshape(-1, self._channels)
+        if not np.isfinite(samples).all():
+            samples = np.zeros_like(samples)
+        frame = av.AudioFrame.from_ndarray(self._to_mono(samples)[None], "flt", "mono")
+        frame.sample_rate = self._rate
+        parts = [part.to_ndarray()[0] for part in self._resampler.resample(frame)]
+        return np.concatenate([np.empty(0, np.float32), *parts])
+
+
+class Microphone(Device[_Raw]):
     KIND = "microphone"
 
     def __init__(self, wanted: str | None) -> None:
@@ -40,15 +67,24 @@ class Microphone(Device[Block]):
         self.rate = self.channels = 0
         self._wanted = wanted or ""
         self._serial = 0
-        self._sounded = 0.0
+        self._last_taken = -1
         self._process: subprocess.Popen[bytes] | None = None
+
+    def blocks(self, wait: Seconds = 0.0) -> list[Block]:
+        """All that has arrived, joined wherever it is unbroken, since that is cheaper to convert."""
+        blocks = []
+        for _, group in groupby(enumerate(self.take(wait)), key=lambda pair: pair[1].serial - pair[0]):
+            run = [raw for _, raw in group]
+            samples = run[0].converter.convert(b"".join(raw.payload for raw in run))
+            blocks.append(Block(run[-1].arrived, run[0].serial == self._last_taken + 1, samples))
+            self._last_taken = run[-1].serial
+        return blocks
 
     def _interrupt(self) -> None:
         if self._process:
             self._process.kill()
 
     def _read(self) -> None:
-        self._serial += 1
         with subprocess.Popen(
             [sys.executable, "-P", portaudio.__file__, self._wanted],
             stdin=subprocess.PIPE,
@@ -64,43 +100,39 @@ class Microphone(Device[Block]):
                 process.kill()
 
     def _listen(self, pipe: IO[bytes]) -> None:
-        # FFmpeg's resampler holds back 1 ms. The one for files holds back 21, too much of the latency budget.
-        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
-        to_mono = Resampler(SAMPLE_RATE).push
         for kind, arrived, payload in _messages(pipe):
             if not self._is_wanted():
                 return
             match kind:
-                case portaudio.SOUND:
-                    samples = to_mono(np.frombuffer(payload, np.float32).reshape(-1, self.channels))
-                    frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
-                    frame.sample_rate = self.rate
-                    for resampled in resampler.resample(frame):
-                        self._pass_on(arrived, resampled.to_ndarray()[0])
-                case portaudio.OVERFLOW:
-                    self._serial += 1
-                    self.dropped += 1
                 case portaudio.DEVICES:
                     self.available = json.loads(payload)
                 case portaudio.OPENED:
                     self.name, self.rate, self.channels = json.loads(payload)
-                    self._sounded = arrived
                     self._wanted = self._wanted and self.name  # Numbers change as devices come and go.
+                    converter, sounded = Converter(self.rate, self.channels), arrived
+                    self._serial += 1
+                case portaudio.SOUND:
+                    if payload != bytes(len(payload)):
+                        sounded = arrived
+                    if arrived - sounded > MUTED_AFTER:
+                        self._note_life(arrived, "muted", "gives only silence; unmute it, or allow its use")
+                    else:
+                        self._note_life(arrived)
+                    self._serial += 1
+                    self._deliver(_Raw(arrived, self._serial, converter, payload))
+                case portaudio.OVERFLOW:
+                    self._serial += 1
+                    self.dropped += 1
                 case portaudio.PROBLEM:
                     raise LipwiseError(payload.decode())
         raise LipwiseError("its driver stopped")
 
-    def _pass_on(self, arrived: float, samples: Floats) -> None:
-        if samples.any():
-            self._sounded = arrived
-        if arrived - self._sounded > MUTED_AFTER:
-            self._note_life(
-                arrived, "muted", "gives only silence; unmute it, or allow this program to use it"
-            )
-        else:
-            self._note_life(arrived)
-        self._serial += 1
-        self._deliver(Block(arrived, self._serial, samples))
+
+def why_no_microphone(wanted: str | None) -> str:
+    """Tries it for a moment. Empty if it opens."""
+    with Microphone(wanted) as microphone:
+        settle([microphone], ("opening", "stalled"), 5.0)
+        return "" if microphone.state in ("ok", "muted") else microphone.problem
 
 
 def _messages(pipe: IO[bytes]) -> Iterator[tuple[bytes, float, bytes]]:

@@ -56,7 +56,7 @@ def open_stream(sounddevice: Any, device: dict[str, Any]) -> Any:
 
 def stream_sound(wanted: str) -> None:
     try:
-        import sounddevice
+        import sounddevice  # type: ignore[import-untyped]
     except OSError:
         raise LookupError(NO_PORTAUDIO) from None
     devices = [device for device in sounddevice.query_devices() if device["max_input_channels"]]

@@ -1,0 +1,164 @@
+"""Keeps exactly what the recogniser is given, as Matroska files: FFV1 pictures and 32-bit float PCM.
+
+A run is cut into parts, and the oldest parts are deleted to stay under the cap.
+"""
+
+import logging
+import os
+import queue
+import re
+import threading
+from datetime import UTC, datetime
+from fractions import Fraction
+from pathlib import Path
+from typing import Self
+
+import av
+import numpy as np
+
+from lipwise.daemon.timeline import TICK
+from lipwise.errors import LipwiseError
+from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Sound
+
+log = logging.getLogger(__name__)
+
+PART_NAME = re.compile(r"lipwise-(?P<run>\d{8}T\d{6}\.\d{3}Z)-(?P<part>\d{6,})\.mkv")
+PARTS = 10
+"""The cap holds about this many."""
+LARGEST_PART = 1_000_000_000
+MOST_WAITING_PICTURES = 15
+MOST_WAITING = 1000
+_MUXING = {
+    # What is on disk is never more than a moment behind, so a kill loses no more than that.
+    "cluster_time_limit": "500",
+    "max_interleave_delta": "500000",
+    "flush_packets": "1",
+}
+
+
+class Recorder:
+    """Writes in a thread of its own. If the disk fails, recording stops and recognition goes on."""
+
+    def __init__(self, folder: Path, cap: int) -> None:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise LipwiseError(f"cannot record into {folder}: {error.strerror}") from None
+        if not os.access(folder, os.W_OK):
+            raise LipwiseError(f"cannot record into {folder}: Permission denied")
+        self.problem = ""
+        self.dropped = 0
+        self._folder, self._cap = folder, cap
+        self._run = f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + "Z"
+        self._queue: queue.SimpleQueue[Sound | Picture | None] = queue.SimpleQueue()
+        self._pictures_given = self._pictures_written = 0
+        self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
+        self._thread.start()
+
+    def keep(self, item: Item) -> Item | None:
+        """Returns the item as it will replay, which is what the recogniser must be given."""
+        if self._queue.qsize() > MOST_WAITING and not self.problem:
+            self.problem = f"recording into {self._folder} stopped: the disk does not keep up"
+        if self.problem:
+            return item
+        if isinstance(item, Gap):
+            item = Sound(np.zeros(item.length, np.float32))
+        if isinstance(item, Picture):
+            if self._pictures_given - self._pictures_written >= MOST_WAITING_PICTURES:
+                self.dropped += 1
+                return None
+            self._pictures_given += 1
+        if isinstance(item, Sound | Picture):
+            self._queue.put(item)
+        return item
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._queue.put(None)
+        self._thread.join(0.7)
+
+    def _write_all(self) -> None:
+        try:
+            self._write_parts()
+        except (OSError, av.FFmpegError) as error:
+            self.problem = f"recording into {self._folder} stopped: {error.strerror}"
+
+    def _write_parts(self) -> None:
+        part_size = min(self._cap // PARTS, LARGEST_PART)
+        part: _Part | None = None
+        number, clock, shape = 0, 0, None
+        pictures: list[Picture] = []
+        try:
+            # Parts are cut only ahead of a block of sound and its pictures, so they join exactly.
+            while item := self._queue.get():
+                if isinstance(item, Picture):
+                    pictures.append(item)
+                    continue
+                shape = pictures[0].pixels.shape if pictures else shape
+                if not part or part.shape != shape or part.size() >= part_size:
+                    if part:
+                        part.close()
+                    self._make_room(self._cap - 2 * part_size)
+                    number += 1
+                    part = _Part(self._folder / f"lipwise-{self._run}-{number:06}.mkv", clock, shape)
+                part.write(pictures, item, clock)
+                clock += len(item.samples)
+                self._pictures_written += len(pictures)
+                pictures = []
+        finally:
+            if part:
+                part.close()
+
+    def _make_room(self, most: int) -> None:
+        """Only files named as ours are counted or deleted."""
+        sizes = {path: path.stat().st_size for path in parts_in(self._folder)}
+        total = sum(sizes.values())
+        for path, size in sizes.items():
+            if total <= most:
+                break
+            path.unlink()
+            total -= size
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path for path in folder.iterdir() if PART_NAME.fullmatch(path.name))
+
+
+def follows(earlier: Path, later: Path) -> bool:
+    """Whether two files are consecutive parts of one run."""
+    one, other = PART_NAME.fullmatch(earlier.name), PART_NAME.fullmatch(later.name)
+    return bool(one and other and one["run"] == other["run"] and int(one["part"]) + 1 == int(other["part"]))
+
+
+class _Part:
+    def __init__(self, path: Path, start: Samples, shape: tuple[int, ...] | None) -> None:
+        self.shape = shape
+        self._path, self._start = path, start
+        path.touch(mode=0o600, exist_ok=False)
+        self._container = av.open(f"file:{path}", "w", format="matroska", container_options=_MUXING)
+        self._sound = self._container.add_stream("pcm_f32le", rate=SAMPLE_RATE, layout="mono")
+        if shape:
+            self._pictures = self._container.add_stream("ffv1", rate=30, time_base=Fraction(1, 1000))
+            self._pictures.height, self._pictures.width = shape
+            self._pictures.pix_fmt = "gray"
+            self._pictures.codec_context.thread_count = 1
+
+    def size(self) -> int:
+        return self._path.stat().st_size
+
+    def write(self, pictures: list[Picture], sound: Sound, clock: Samples) -> None:
+        for picture in pictures:
+            image = av.VideoFrame.from_ndarray(picture.pixels, "gray")
+            image.pts, image.time_base = (picture.time - self._start) // TICK, Fraction(1, 1000)
+            self._container.mux(self._pictures.encode(image))
+        if len(sound.samples):
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound.samples)[None], "flt", "mono")
+            frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+            frame.pts = clock - self._start
+            self._container.mux(self._sound.encode(frame))
+
+    def close(self) -> None:
+        self._container.close()
