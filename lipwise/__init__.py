@@ -1,1 +1,41 @@
 """Voice commands that keep working when the room is loud."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lipwise.api import Lipwise, Stream
+    from lipwise.config import Config
+    from lipwise.daemon.keys import Keys
+    from lipwise.daemon.subscriber import subscribe, subscribe_async
+    from lipwise.errors import LipwiseError
+    from lipwise.events import Error, Event, Final, Partial, Rejected, Status
+    from lipwise.schema import event_schema
+
+__all__ = [
+    "Config", "Error", "Event", "Final", "Keys", "Lipwise", "LipwiseError", "Partial", "Rejected", "Status",
+    "Stream", "event_schema", "subscribe", "subscribe_async",
+]  # fmt: skip
+
+# A name is imported when it is first used: neither the command's help nor a subscriber needs numba.
+_HOMES = {
+    "api": ("Lipwise", "Stream"),
+    "config": ("Config",),
+    "daemon.keys": ("Keys",),
+    "daemon.subscriber": ("subscribe", "subscribe_async"),
+    "errors": ("LipwiseError",),
+    "events": ("Error", "Event", "Final", "Partial", "Rejected", "Status"),
+    "schema": ("event_schema",),
+}
+
+if not TYPE_CHECKING:  # A type checker that saw these would take any misspelt name for a real one.
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"lipwise.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'lipwise' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

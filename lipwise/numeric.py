@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from lipwise.compile_cache import cached_kernel
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -17,8 +18,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def compiled(function: _Function) -> _Function:
     """Compile on first use and cache on disk. Sums may be reordered; infinities keep their meaning."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-    return cast(_Function, jit(function))
+    kernel = cached_kernel(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+    return cast(_Function, kernel)
 
 
 @compiled

@@ -1,0 +1,67 @@
+"""`lipwise serve`: recognition for Home Assistant and for remote devices."""
+
+import argparse
+import logging
+from contextlib import ExitStack
+
+from lipwise.cli.keygen import add_key_options
+from lipwise.cli.options import add_recognition_options, config_from
+from lipwise.config import DEFAULT_PUBLISH, Config
+from lipwise.daemon.signals import Ending, ending_on_signals
+from lipwise.errors import LipwiseError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--wyoming", metavar="URI", help="serve Home Assistant there, such as tcp://127.0.0.1:10300")
+    add(
+        "--language", default="en", metavar="CODE", help="what to tell it that the model speaks (default: en)"
+    )
+    add("--ingest", metavar="ADDR", help="take `lipwise send` there, such as tcp://127.0.0.1:5560")
+    add("--max-streams", type=int, default=200, metavar="N", help="how many may send at once (default: 200)")
+    add("--publish", metavar="ADDR", help=f"where events go (default with --ingest: {DEFAULT_PUBLISH})")
+    add_key_options(parser)
+    add_recognition_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with ending_on_signals() as ending:
+        config = config_from(args)
+        if not (args.wyoming or args.ingest):
+            raise LipwiseError("name what to serve: --wyoming URI, --ingest ADDR, or both")
+        if args.wyoming and (config.streams == "video" or "lips" in config.require):
+            raise LipwiseError(
+                "Wyoming carries no pictures, so --require lips and --streams video cannot work"
+            )
+        if args.max_streams < 1:
+            raise LipwiseError("--max-streams must be at least 1")
+        _serve(config, args, ending)
+    return 0
+
+
+def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> None:
+    from lipwise.daemon import ingest, wyoming
+    from lipwise.daemon.hub import Hub
+    from lipwise.daemon.keys import keys_from
+    from lipwise.daemon.publisher import Publisher
+    from lipwise.engine import Engine
+    from lipwise.recognizer import warm_up
+
+    with ExitStack() as stack:
+        keys, publisher, places = keys_from(config), None, []
+        if args.ingest or args.publish or config.publish != DEFAULT_PUBLISH:
+            publisher = stack.enter_context(Publisher(config.publish, keys))
+            places.append(f"publishing on {publisher.address}")
+        hub = Hub(Engine.load(config), publisher)
+        if args.ingest:
+            address = stack.enter_context(ingest.serving(hub, args.ingest, keys, args.max_streams))
+            places.append(f"taking streams on {address}")
+        if args.wyoming:
+            uri = stack.enter_context(wyoming.serving(hub, args.wyoming, args.language))
+            places.append(f"serving Wyoming, which has no authentication, on {uri}")
+        warm_up(hub.engine)
+        ending.action = hub.stop
+        log.info("ready; %s", "; ".join(places))
+        hub.run()
