@@ -3,14 +3,19 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from lipwise.config import Config
 from lipwise.decoding.grammar import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar, parse_grammar
 from lipwise.decoding.graph import Graph, build_graph
 from lipwise.errors import LipwiseError
+from lipwise.learning import Learner
 from lipwise.models.lips import LipModel
 from lipwise.models.model import BUNDLED, Model
+from lipwise.models.profiles import Profile
 from lipwise.models.pronunciations import parse_entry
 from lipwise.models.units import Chain, WordUnits
+from lipwise.models.voices import Verifier, VoiceModel, Voiceprint
 from lipwise.text import normalise_words
 
 
@@ -48,35 +53,63 @@ def _known_words(model: Model) -> dict[str, int]:
     return model.units.lengths if isinstance(model.units, WordUnits) else {}
 
 
+def default_or_named_grammar(config: Config, model: Model) -> Grammar:
+    known = _known_words(model)
+    return (
+        any_sequence(known)
+        if known and not config.grammar
+        else load_grammar(config.grammar or DEFAULT_GRAMMAR, known)
+    )
+
+
+def load_voice_model(config: Config) -> VoiceModel:
+    return VoiceModel.load(Path(config.voice_model) if config.voice_model else None)
+
+
+def load_verifier(config: Config) -> Verifier | None:
+    """For everyone who is enrolled, or None if no one is."""
+    prints = {p.name: Voiceprint.from_arrays(p.voice()) for p in Profile.all() if p.has("voice")}
+    return Verifier(load_voice_model(config), prints) if prints else None
+
+
 @dataclass(frozen=True)
 class Engine:
     config: Config
     model: Model
     vocabulary: Vocabulary
-    lips: LipModel | None = None
+    """Of the grammar in use."""
+    stored_lips: LipModel | None = None
+    verifier: Verifier | None = None
+    learner: Learner | None = None
 
     @classmethod
     def load(cls, config: Config) -> "Engine":
         model = load_model(config)
-        known = _known_words(model)
-        if known and not config.grammar:
-            grammar = any_sequence(known)
-        else:
-            grammar = load_grammar(config.grammar or DEFAULT_GRAMMAR, known)
-        engine = cls(config, model, Vocabulary.of(grammar, model, config.wake_phrase), model.lips)
-        r, n = engine.frames_kept
-        if r > n:
-            raise LipwiseError(f"frames: cannot keep {r} of each {n}")
-        return engine
+        model.frames_kept(config.frames)
+        profile = Profile.existing(config.profile) if config.profile else None
+        config = msgspec.structs.replace(config, profile=profile and profile.name)
+        own_lips = profile if profile and profile.has("lips") and config.streams != "audio" else None
+        if config.learn and not own_lips:
+            raise LipwiseError("--learn needs the camera, and a --profile that was enrolled with one")
+        lips = own_lips.lips(model).model if own_lips else model.lips
+        if config.streams == "video" and lips is None:
+            raise LipwiseError("lips alone need a lip model: give a --profile, or a --model trained on video")
+        if config.streams == "video" and config.require:
+            raise LipwiseError("--require compares with the sound, so it cannot go with --streams video")
+        verifier = load_verifier(config)
+        if "voice" in config.require and verifier is None:
+            raise LipwiseError("--require voice needs someone to be enrolled: see `lipwise enroll`")
+        grammar = default_or_named_grammar(config, model)
+        learner = Learner(own_lips, model) if config.learn and own_lips else None
+        return cls(config, model, Vocabulary.of(grammar, model, config.wake_phrase), lips, verifier, learner)
 
     @property
     def grammar(self) -> Grammar:
         return self.vocabulary.grammar
 
     @property
-    def frames_kept(self) -> tuple[int, int]:
-        """NmRMR's r and n."""
-        return self.config.frames.r or self.model.tuning.r, self.config.frames.n or self.model.tuning.n
+    def lips(self) -> LipModel | None:
+        return self.learner.lips.model if self.learner else self.stored_lips
 
     @property
     def watches(self) -> bool:
@@ -93,4 +126,5 @@ class Engine:
         return self.with_grammar(parse_grammar(text, _known_words(self.model)))
 
     def save_learned(self) -> None:
-        pass
+        if self.learner:
+            self.learner.save()

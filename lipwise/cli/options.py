@@ -1,12 +1,40 @@
 """Options that mean the same in every command. A flag overrides the settings file."""
 
 import argparse
+import logging
 from pathlib import Path
 
 import msgspec
 
 from lipwise.config import Config
 from lipwise.errors import LipwiseError
+
+_MEDIA_SUFFIXES = (
+    "3gp aac aif aifc aiff amr au avi caf flac flv m2ts m4a m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts oga ogg "
+    "ogv opus ts wav webm wma wmv"
+)
+
+
+def media_files(names: list[str]) -> list[str]:
+    """The names as given, with each folder replaced by the media files anywhere in it, in order."""
+    suffixes, files = {f".{suffix}" for suffix in _MEDIA_SUFFIXES.split()}, []
+    for name in names:
+        if name == "-" or not Path(name).is_dir():
+            files.append(name)
+            continue
+        inside = [
+            p for p in sorted(Path(name).rglob("[!.]*")) if p.suffix.lower() in suffixes and p.is_file()
+        ]
+        if not inside:
+            logging.getLogger(__name__).warning("%s: the folder holds no audio or video files", name)
+        files += map(str, inside)
+    if not files:
+        raise LipwiseError("nothing to read")
+    return files
+
+
+def add_cluster_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="share the files out on this Dask cluster")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -59,13 +59,17 @@ class Decoder:
         steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
         self._search = Search(graph, words, model.units.state_count, model.tuning.costs, steps, start)
         self._longest = steps[SPEAKING + 1]
-        self._silences = Tape(tape_length(model, config), start=start)
-        self._levels = Tape(tape_length(model, config), start=start)
+        self._silences = Tape(tape_length(model, config), start)
+        self._levels = Tape(tape_length(model, config), start)
         self._accounted = start
         """Speech before this step was an accepted command, and counts against nothing."""
 
     def _steps(self, seconds: Seconds) -> int:
         return max(1, round(seconds / self._model.step_seconds))
+
+    @property
+    def step(self) -> int:
+        return self._search.step
 
     @property
     def busy(self) -> bool:

@@ -6,13 +6,15 @@ from lipwise.numeric import Floats
 
 
 class Tape:
-    """Rows are numbered from the start of the series. At least the last `length` can be read."""
+    """Rows are numbered from the start of the series. The last `length` can be read; unwritten ones are 0."""
 
-    def __init__(self, length: int, row_shape: tuple[int, ...] = (), start: int = 0) -> None:
-        self._ring = np.zeros((length, *row_shape), np.float32)
+    def __init__(self, length: int, start: int = 0) -> None:
+        self._ring: Floats = np.zeros(length, np.float32)
         self.end = start
 
     def append(self, rows: Floats) -> None:
+        if rows.ndim != self._ring.ndim:
+            self._ring = np.zeros((len(self._ring), *rows.shape[1:]), np.float32)
         at = self.end % len(self._ring)
         fitting = min(len(rows), len(self._ring) - at)
         self._ring[at : at + fitting] = rows[:fitting]

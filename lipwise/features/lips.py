@@ -17,11 +17,16 @@ WAIT: Samples = to_samples(0.045)
 """How long a step waits for the picture after it. Without one it takes the picture before."""
 _STALE: Samples = to_samples(0.25)
 _LEAST_CONTRAST = 2.0  # grey levels
+_COARSE = 32
 
 
 def step_times(first: int, end: int, step: Samples) -> Ints:
     """The middle of the sound that each step covers."""
     return np.arange(first, end) * step + (step + WINDOW - HOP) // 2
+
+
+def steps_before(time: Samples, step: Samples) -> int:
+    return max(0, -(((step + WINDOW - HOP) // 2 - time) // step))
 
 
 def dct_basis_at(down: Floats, across: Floats) -> Floats:
@@ -61,6 +66,11 @@ def describe(mouths: Sequence[Mouth]) -> tuple[Ints, Floats, Floats]:
     return np.array([mouth.time for mouth in mouths]), statics, qualities
 
 
+def motion(frames: Floats) -> Floats:
+    """How fast the mouth's coarse shape is changing. A camera's noise lies mostly in the finer DCTs."""
+    return np.sqrt(np.square(frames[:, STATICS + 1 : STATICS + _COARSE]).sum(axis=1))  # type: ignore[no-any-return]
+
+
 class LipFrontEnd:
     """Pictures at any rate in, one frame per step out."""
 
@@ -80,7 +90,7 @@ class LipFrontEnd:
 
     def steps_due(self, clock: Samples) -> int:
         """The number of steps whose pictures have all been handed over."""
-        return max(self.end, (clock - WAIT - int(step_times(0, 1, self._step)[0]) - 1) // self._step + 1)
+        return max(self.end, steps_before(clock - WAIT, self._step))
 
     def advance(self, end: int) -> tuple[Floats, Floats]:
         """Frames (steps, `DIMENSIONS`) up to step `end`, and their qualities: 0 where no face is seen."""

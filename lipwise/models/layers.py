@@ -29,8 +29,13 @@ class Projection:
 Layers = tuple[Projection, ...]
 
 
-def run_layers(layers: Layers, rows: Floats) -> Floats:
-    """With a rectifier between each layer and the next."""
-    for layer in layers[:-1]:
+def hidden_output(layers: Layers, rows: Floats) -> Floats:
+    """With a rectifier after each layer."""
+    for layer in layers:
         rows = np.maximum(layer(rows), 0)
-    return layers[-1](rows)
+    return rows
+
+
+def run_layers(layers: Layers, rows: Floats) -> Floats:
+    """With a rectifier after each layer but the last."""
+    return layers[-1](hidden_output(layers[:-1], rows))

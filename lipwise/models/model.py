@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from lipwise.config import FrameSelection
 from lipwise.errors import LipwiseError
 from lipwise.features import audio, mfcc
 from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
@@ -84,6 +85,13 @@ class Model:
     @property
     def step_seconds(self) -> Seconds:
         return self.step / SAMPLE_RATE
+
+    def frames_kept(self, setting: FrameSelection) -> tuple[int, int]:
+        """NmRMR's r and n."""
+        r, n = setting.r or self.tuning.r, setting.n or self.tuning.n
+        if r > n:
+            raise LipwiseError(f"frames: cannot keep {r} of each {n}; r must be at most n")
+        return r, n
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}

@@ -58,7 +58,9 @@ def save(
     mode = 0o600 if private else 0o644
     current = _arrays_file(folder, checksum)
     try:
-        folder.mkdir(mode=0o700 if private else 0o755, parents=True, exist_ok=True)
+        for level in (*reversed(folder.parents), folder):
+            if not level.is_dir():
+                level.mkdir(mode=0o700 if private else 0o755, exist_ok=True)
         _replace(current, content, mode)
         _replace(folder / DESCRIPTION_FILE, envelope + b"\n", mode)
         for stale in {*folder.glob(f"arrays-{'[0-9a-f]' * 16}.safetensors"), *folder.glob(".partial-*")} - {

@@ -12,6 +12,10 @@ from lipwise.numeric import Flags, Ints
 SILENCE = 0
 WORD_EDGE = len(PHONES)
 _PHONE_NUMBERS = {phone: number for number, phone in enumerate(PHONES)}
+_VISEMES = (
+    "P B M", "F V", "TH DH", "T D N L", "S Z", "SH ZH CH JH", "K G NG HH", "R ER", "W UW UH", "OW AO OY",
+    "AA AH AW", "AE EH EY AY", "IY IH Y AX",
+)  # fmt: skip
 
 Chain = tuple[int, ...]
 """States from left to right. Each may repeat, and all transitions are equally likely."""
@@ -36,6 +40,11 @@ class WordUnits:
     def skippable(self) -> Flags:
         return np.zeros(self.state_count, bool)
 
+    @property
+    def kinships(self) -> list[Ints]:
+        """Ways to group the states by how they look, from the broadest. Silence is always alone."""
+        return [np.minimum(np.arange(self.state_count), 1)]
+
     def chains(self, words: Collection[str]) -> dict[str, list[Chain]]:
         """The ways to say each word. Unknown words are absent."""
         return {word: [self._chains[word]] for word in words if word in self._chains}
@@ -54,6 +63,17 @@ class PhoneUnits:
     @property
     def state_count(self) -> int:
         return len(self.skippable)
+
+    @property
+    def kinships(self) -> list[Ints]:
+        """All speech, then visemes, then halves of phones."""
+        phones, halves = np.zeros((2, self.state_count), np.int64)
+        half, phone, _ = np.indices(self.halves.shape)
+        phones[self.halves], halves[self.halves] = 1 + phone, 1 + 2 * phone + half
+        visemes = np.array(
+            [0, *(next(1 + i for i, v in enumerate(_VISEMES) if p in v.split()) for p in PHONES)]
+        )
+        return [np.minimum(phones, 1), visemes[phones], halves]
 
     def chain(self, phones: Pronunciation) -> Chain:
         padded = np.array([WORD_EDGE, *(_PHONE_NUMBERS[phone] for phone in phones), WORD_EDGE])

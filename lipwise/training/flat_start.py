@@ -59,10 +59,13 @@ def fit_scorer(
 
 
 def flat_start(
-    utterances: Sequence[Transcribed], state_count: int, after_round: Callable[[], object] = lambda: None
+    utterances: Sequence[Transcribed],
+    state_count: int,
+    after_round: Callable[[], object] = lambda: None,
+    labels: list[Ints] | None = None,
 ) -> tuple[GaussianScorer, list[Ints]]:
-    """A scorer, and each utterance's state at each step."""
-    labels = [_spread_evenly(utterance) for utterance in utterances]
+    """A scorer, and each utterance's state at each step. `labels` replaces the even spread."""
+    labels = labels or [_spread_evenly(utterance) for utterance in utterances]
     plain = np.eye(DIMENSIONS, dtype=np.float32)[:, columns(13, (2, 3, 4))]
     projection = Projection(np.ascontiguousarray(plain), np.zeros(plain.shape[1], np.float32))
     for rounds in (_PLAIN_ROUNDS, _PROJECTED_ROUNDS):

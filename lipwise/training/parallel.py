@@ -1,16 +1,44 @@
 """Work on many files at once, through joblib, with a progress bar."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
 from tqdm import tqdm
 
+from lipwise.errors import LipwiseError
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+@contextmanager
+def workers(scheduler: str | None = None) -> Iterator[None]:
+    """Within it, work is shared among this machine's cores, or the workers of a Dask scheduler."""
+    if scheduler is None:
+        # Idle workers leave soon: their memory is wanted for what follows the files.
+        with joblib.parallel_config("loky", n_jobs=-1, inner_max_num_threads=1, idle_worker_timeout=2):
+            yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise LipwiseError("--scheduler needs Dask: install lipwise[cluster]") from None
+    try:
+        client = Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise LipwiseError(f"cannot reach the scheduler at {scheduler}: {error}") from error
+    with client, joblib.parallel_config("dask", n_jobs=-1):
+        yield
+
+
 def map_files(function: Callable[[_Item], _Result], items: Sequence[_Item], label: str) -> Iterator[_Result]:
-    """Results in the order of `items`. `joblib.parallel_config` says where the work runs."""
+    """Results in the order of `items`. `workers` says where the work runs."""
     results = joblib.Parallel(return_as="generator")(joblib.delayed(function)(item) for item in items)
     yield from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
+
+
+def map_shared(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """On threads, for work whose inputs are too large to send to another process."""
+    return list(joblib.Parallel(-1, "threading")(joblib.delayed(function)(item) for item in items))

@@ -43,8 +43,7 @@ class Trainee(nn.Module):
         self.first = nn.Linear(DIMENSIONS, WIDTH)
         self.blocks = nn.ModuleList(Block(lag) for lag in LAGS)
         # A state's weights are its phone half's plus its own, so rare contexts learn from common ones.
-        family = np.zeros(states, np.int64)
-        family[units.halves] = 1 + np.arange(units.halves[..., 0].size).reshape(2, -1, 1)
+        family = units.kinships[-1]
         self.family_weights = nn.Parameter(torch.zeros(family.max() + 1, WIDTH))
         self.own_weights = nn.Parameter(torch.zeros(states, WIDTH))
         self.bias = nn.Parameter(torch.zeros(states))
