@@ -1,17 +1,17 @@
-"""The audio scorer of models from `train`: a linear projection, then Gaussian mixtures."""
+"""The audio scorer of models from `train`: a small learned projection, then Gaussian mixtures."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from lipwise.models.layers import Projection
+from lipwise.models.layers import Layers, run_layers
 from lipwise.models.mixtures import Mixtures
 from lipwise.numeric import Floats, Ints
 
 
 @dataclass(frozen=True)
 class GaussianScorer:
-    projection: Projection
+    projection: Layers
     silence: Mixtures
     """One state, with more components than the others: it stands for every kind of noise."""
     speech: Mixtures
@@ -23,11 +23,14 @@ class GaussianScorer:
     def projected_scores(self, projected: Floats) -> Floats:
         return np.hstack([self.silence.log_likelihoods(projected), self.speech.log_likelihoods(projected)])
 
+    def scores(self, frames: Floats) -> Floats:
+        """Log likelihoods (frames, states)."""
+        return self.projected_scores(run_layers(self.projection, frames))
+
     def open(self) -> "GaussianScorer":
         """It keeps nothing between frames, so every stream can use the same one."""
         return self
 
     def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
         """Scores (steps, states), each the mean over the rows of `frames` that a row of `sources` names."""
-        scores = self.projected_scores(self.projection(frames))
-        return scores[sources].sum(axis=1) / np.float32(sources.shape[1])  # type: ignore[no-any-return]
+        return self.scores(frames)[sources].sum(axis=1) / np.float32(sources.shape[1])  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import Graph
 from lipwise.features.audio import DIMENSIONS, HEIGHT, columns
 from lipwise.models.gaussians import GaussianScorer
-from lipwise.models.layers import Projection
+from lipwise.models.layers import Layers, Projection
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
 from lipwise.training.gaussians import by_label, discriminant, fit_mixtures
@@ -47,7 +47,7 @@ def _spread_evenly(utterance: Transcribed) -> Ints:
 
 
 def fit_scorer(
-    projection: Projection, groups: list[Floats], components: int, start: GaussianScorer | None = None
+    projection: Layers, groups: list[Floats], components: int, start: GaussianScorer | None = None
 ) -> GaussianScorer:
     """`groups` holds each state's projected frames."""
     # Recordings trimmed to the last sample leave silence with nothing: it then stands for any sound.
@@ -76,7 +76,7 @@ def flat_start(
         scorer = None
         for components in rounds:
             groups = by_label(np.concatenate(projected), np.concatenate(labels), state_count)
-            scorer = fit_scorer(projection, groups, components, scorer)
+            scorer = fit_scorer((projection,), groups, components, scorer)
             for i, utterance in enumerate(utterances):
                 if (cells := align(utterance.graph, scorer.projected_scores(projected[i]))) is not None:
                     labels[i] = utterance.graph.state[cells]

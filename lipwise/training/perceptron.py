@@ -1,6 +1,6 @@
 """Trains small stacks of layers in numpy, so that `train` needs no deep-learning framework."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,9 @@ from lipwise.numeric import Floats, Ints, compiled
 _MOMENTUM, _SQUARES_MOMENTUM = np.float32(0.9), np.float32(0.99)
 _WARM_UP = 50
 _SMOOTHING = 0.05
+
+Batch = tuple[Floats, Callable[[Floats], Floats]]
+"""Rows, and the function from their outputs to the gradient of the loss there."""
 
 
 @compiled
@@ -38,43 +41,36 @@ def classifying(labels: Ints) -> Callable[[Floats], Floats]:
     return gradient
 
 
-def fit_layers(
-    batches: Iterable[tuple[Floats, Callable[[Floats], Floats]]], updates: int, sizes: Sequence[int],
-    rng: np.random.Generator, rate: float = 3e-3, decay: float = 0.1, dropout: float = 0.0,
-) -> Layers:  # fmt: skip
-    """AdamW. A batch is rows, with the function from their outputs to the loss's gradient there."""
-    layers = tuple(
+def random_layers(sizes: Sequence[int], rng: np.random.Generator) -> Layers:
+    return tuple(
         Projection.of(rng.standard_normal((inputs, outputs)) / np.sqrt(inputs), np.zeros(outputs))
         for inputs, outputs in pairwise(sizes)
     )
-    moments = {
-        id(a): np.zeros((2, a.size), np.float32) for layer in layers for a in (layer.weights, layer.bias)
-    }
-    kept = ((rng.random((4096, max(sizes))) >= dropout) / (1 - dropout)).astype(np.float32)
+
+
+def shuffled_batches(places: Ints, size: int, rng: np.random.Generator) -> list[Ints]:
+    return np.array_split(rng.permutation(places), max(1, len(places) // size))
+
+
+def fit_layers(
+    layers: Layers, batches: Iterator[Batch], updates: int, rate: float = 3e-3, decay: float = 0.1
+) -> None:
+    """AdamW, in place, with a rate that falls to zero."""
+    arrays = [array for layer in layers for array in (layer.weights, layer.bias)]
+    moments = {id(array): np.zeros((2, array.size), np.float32) for array in arrays}
     for update, (rows, loss_gradient) in zip(range(updates), batches, strict=False):
-        step = rate * min((update + 1) / _WARM_UP, 1 - update / updates)
-        inputs, gates = [rows], []
+        step = np.float32(rate * min((update + 1) / _WARM_UP, 1 - update / updates))
+        inputs = [rows]
         for layer in layers[:-1]:
             hidden = inputs[-1] @ layer.weights
             hidden += layer.bias
-            start = rng.integers(len(kept) - len(rows)) if dropout else 0
-            gates.append(
-                kept[start : start + len(rows), : hidden.shape[1]] * (hidden > 0) if dropout else hidden > 0
-            )
-            hidden *= gates[-1]
-            inputs.append(hidden)
+            inputs.append(np.maximum(hidden, 0, out=hidden))
         slope = loss_gradient(inputs[-1] @ layers[-1].weights + layers[-1].bias)
         for layer in reversed(layers):
-            changes = (layer.weights, inputs.pop().T @ slope, decay), (layer.bias, slope.sum(axis=0), 0.0)
-            if gates:
+            given = inputs.pop()
+            changes = (layer.weights, given.T @ slope, decay), (layer.bias, slope.sum(axis=0), 0.0)
+            if inputs:
                 slope = slope @ layer.weights.T
-                slope *= gates.pop()
+                slope *= given > 0
             for array, change, pull in changes:
-                _adam(
-                    array.ravel(),
-                    change.ravel(),
-                    moments[id(array)],
-                    np.float32(step),
-                    np.float32(1 - step * pull),
-                )
-    return layers
+                _adam(array.ravel(), change.ravel(), moments[id(array)], step, np.float32(1 - step * pull))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -10,27 +9,16 @@ from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import PAUSE, sentence_graph
 from lipwise.errors import LipwiseError
 from lipwise.features.audio import AudioFrontEnd
-from lipwise.media.stream import to_samples
-from lipwise.models.gaussians import GaussianScorer
-from lipwise.models.hearing import FrameJudge
 from lipwise.models.units import SILENCE, WordUnits
 from lipwise.numeric import Floats, Ints
 from lipwise.training import flat_start
-from lipwise.training.augment import NoiseMaker, filtered, mix, power, random_room
 from lipwise.training.clips import Clip
-from lipwise.training.flat_start import PROJECTED, Transcribed, fit_scorer, spoken_span
-from lipwise.training.gaussians import by_label, discriminant
-from lipwise.training.judge import fit_judge
-from lipwise.training.parallel import map_shared
+from lipwise.training.flat_start import Transcribed, spoken_span
 
 STRIDE = 2
 _STEPS_PER_STATE = 1.9
 _FEWEST_STATES, _MOST_STATES = 3, 24
-_NOISY_STEPS = 900_000
-"""Noisy copies are made until there are about this many steps."""
-_FEWEST_COPIES, _MOST_COPIES = 2, 24
-_MIXTURE_ROUNDS = 5
-ROUNDS = 2 * flat_start.ROUNDS + 2 + _MIXTURE_ROUNDS
+ROUNDS = 2 * flat_start.ROUNDS
 
 
 def _units(steps_by_word: dict[str, float], clips: Sequence[Clip], lengths: Sequence[int]) -> WordUnits:
@@ -74,7 +62,7 @@ def align_words(clips: Sequence[Clip], after_round: Callable[[], object]) -> tup
 
     measured, spans = defaultdict(list), []
     for clip, utterance in zip(clips, utterances, strict=True):
-        cells = align(utterance.graph, scorer.projected_scores(scorer.projection(utterance.frames)))
+        cells = align(utterance.graph, scorer.scores(utterance.frames))
         assert cells is not None
         places = np.where(
             utterance.graph.word[cells] == PAUSE,
@@ -92,60 +80,3 @@ def align_words(clips: Sequence[Clip], after_round: Callable[[], object]) -> tup
     return units, flat_start.flat_start(
         _transcribed(clips, frames, units), units.state_count, after_round, labels
     )[1]
-
-
-def _disturbed(clip: Clip, labels: Ints, noises: NoiseMaker, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """A copy's frames and labels. Its start is moved, so that nothing is learned from the time into a clip."""
-    step = to_samples(0.01) * STRIDE
-    lead = int(np.argmax(labels != SILENCE))
-    cut = int(rng.integers(lead + 1)) if rng.random() < 0.25 else 0
-    added = int(rng.integers(40)) if rng.random() < 0.25 else 0
-    level = power(clip.sound) / max(float(np.mean(labels != SILENCE)), 0.1)
-    sound = np.pad(clip.sound[cut * step :], (added * step, added * step))
-    labels = np.pad(labels[cut:], added, constant_values=SILENCE)
-    if rng.random() < 0.6:
-        room = random_room(rng) if rng.random() < 0.25 else None
-        sound = filtered(sound, rng, ripple=2.5, room=room, narrow=rng.random() < 0.2)
-        level *= power(sound) * len(sound) / (power(clip.sound) * len(clip.sound))
-    if rng.random() < 0.85:
-        sound = mix(sound, noises.draw(len(sound), rng), rng.triangular(-6, 2, 30), level)
-    frames = AudioFrontEnd().push(sound)
-    count = min(len(frames) // STRIDE, len(labels))
-    return frames[np.arange(count) * STRIDE + rng.integers(STRIDE, size=count)], labels[:count]
-
-
-def fit_audio(
-    clips: Sequence[Clip], labels: Sequence[Ints], states: int, noises: NoiseMaker, components: int, seed: int,
-    after_round: Callable[[], object],
-) -> tuple[GaussianScorer, FrameJudge]:  # fmt: skip
-    """From the clean clips and noisy copies of them, all under the clean clips' alignment."""
-    steps = sum(map(len, labels))
-    copies = int(np.clip(_NOISY_STEPS // steps, _FEWEST_COPIES, _MOST_COPIES))
-    jobs = [(copy, i) for copy in range(copies + 1) for i in range(len(clips))]
-
-    def frames_of(job: tuple[int, int], projection: Callable[[Floats], Floats]) -> tuple[Floats, Ints]:
-        copy, i = job
-        if not copy:
-            return projection(AudioFrontEnd().push(clips[i].sound)[::STRIDE]), labels[i]
-        frames, copy_labels = _disturbed(clips[i], labels[i], noises, np.random.default_rng([seed, copy, i]))
-        return projection(frames), copy_labels
-
-    def groups_of(chosen: list[tuple[int, int]], projection: Callable[[Floats], Floats]) -> list[Floats]:
-        made = map_shared(partial(frames_of, projection=projection), chosen)
-        after_round()
-        return by_label(np.concatenate([m[0] for m in made]), np.concatenate([m[1] for m in made]), states)
-
-    sample = np.random.default_rng(seed).permutation(len(jobs))[
-        : 1 + len(jobs) * 250_000 // (steps * (copies + 1))
-    ]
-    groups = groups_of([jobs[i] for i in sample], np.copy)
-    projection, judge = discriminant(groups, PROJECTED), fit_judge(groups)
-    groups, scorer = groups_of(jobs, projection), None
-    groups[SILENCE] = groups[SILENCE][:: 1 + len(groups[SILENCE]) // 100_000]
-    for done in range(_MIXTURE_ROUNDS):
-        scorer = fit_scorer(
-            projection, groups, min(components, max(2**done, components >> (3 - min(done, 3)))), scorer
-        )
-        after_round()
-    assert scorer is not None
-    return scorer, judge

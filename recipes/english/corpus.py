@@ -72,7 +72,7 @@ def align_phones(recordings: list[Recording]) -> list[Recording]:
     for recording in tqdm(recordings, "aligning"):
         utterance = transcribed(recording)
         graph = utterance.graph
-        if (cells := align(graph, scorer.projected_scores(scorer.projection(utterance.frames)))) is None:
+        if (cells := align(graph, scorer.scores(utterance.frames))) is None:
             continue
         changes = np.flatnonzero(np.diff(cells, prepend=-1))
         cells = cells[changes]
