@@ -21,7 +21,7 @@ from lipwise.daemon.subscriber import subscribe
 from lipwise.events import Result, Status
 
 RATE = 48_000
-PATIENCE = 60.0
+PATIENCE = 40.0
 """Tests wait this long for what takes a second, so that a loaded machine cannot fail them."""
 HAS_PULSEAUDIO = bool(shutil.which("pulseaudio") and shutil.which("pacat"))
 LIPWISE = [sys.executable, "-m", "lipwise"]

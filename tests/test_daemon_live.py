@@ -1,5 +1,7 @@
 """Through the real drivers: PortAudio on a private PulseAudio, and OpenCV on an MJPEG stream."""
 
+from itertools import islice
+
 import msgspec
 import numpy as np
 import pytest
@@ -83,7 +85,8 @@ def test_live_items_gives_both_streams_or_says_that_there_is_no_microphone(micro
         pass
     microphone.start()
     camera.start()
-    with live_items(config, pictures=True) as items:
+    with live_items(config, pictures=True) as endless:
+        items = islice(endless, 1000)
         assert next(item for item in items if isinstance(item, Picture)).pixels.shape == (120, 160)
         assert next(item for item in items if isinstance(item, Sound)).samples.dtype == np.float32
 

@@ -42,7 +42,7 @@ class Camera(Device[Shot]):
         self.colour: Pixels | None = None
         """The newest picture as it came, in BGR."""
         self._settings = settings
-        self._last = Shot(0.0, np.empty(0, np.uint8))
+        self._last = Shot(0.0, np.empty((0, 0), np.uint8))
         self._stable_name: Path | None = None
         # Faults are reported as the device's state. OpenCV would repeat them, with any password in the URL.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
