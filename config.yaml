@@ -14,6 +14,7 @@ pronunciations: {}  # your own, in ARPAbet; a list gives several:
 # --- Who is heard, and how ---
 
 profile: null       # a name from `lipwise enroll`: read this person's lips
+voice_model: null   # what tells voices apart: a folder from recipes/voices.py; null is the bundled one
 streams: both       # audio, video or both; only video lets lips give a command with no sound
 audio_weight: null  # from 0 (lips only) to 1 (ears only); null is automatic, and follows the noise
 learn: false        # improve the profile's lips from confident commands while it is quiet
@@ -46,6 +47,7 @@ capture:
 
 # --- The service ---
 
+name: null          # the `source` of live events, such as kitchen; null is the microphone's name
 publish: tcp://127.0.0.1:5556  # where events go: tcp://HOST:PORT or ipc://PATH
 control: null       # where `lipwise ctl` connects; null is an ipc socket that only this user can open
 key: null           # this end's .key_secret file from `lipwise keygen`; needed off loopback

@@ -10,7 +10,7 @@ Streams = Literal["audio", "video", "both"]
 Requirement = Literal["lips", "voice"]
 
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
-PATH_SETTINGS = ("model", "grammar", "key", "trust", "record")
+PATH_SETTINGS = ("model", "grammar", "voice_model", "key", "trust", "record")
 """In a settings file, these are relative to the file."""
 
 
@@ -46,6 +46,7 @@ class Capture(Section, frozen=True):
 class Config(Section, frozen=True):
     model: str | None = None
     grammar: str | None = None
+    voice_model: str | None = None
     profile: str | None = None
     streams: Streams = "both"
     require: tuple[Requirement, ...] = ()
@@ -59,6 +60,7 @@ class Config(Section, frozen=True):
     microphone: str | None = None
     camera: str | None = None
     capture: Capture = Capture()
+    name: str | None = None
     publish: str = DEFAULT_PUBLISH
     control: str | None = None
     key: str | None = None

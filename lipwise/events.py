@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 Reason = Literal[
-    "not in grammar", "low confidence", "incomplete", "too long", "no wake phrase", "no sound",
+    "not in grammar", "low confidence", "incomplete", "too long", "no sound",
     "no face", "mouth still", "lips disagree", "unknown voice", "too little speech",
 ]  # fmt: skip
 DeviceState = Literal["off", "opening", "ok", "lost", "stalled", "frozen", "muted"]
@@ -86,8 +86,9 @@ class Rejected(Result, tag="rejected", kw_only=True):
 class Status(BaseEvent, tag="status", kw_only=True):
     """The daemon's state, sent when it changes and repeated as a heartbeat.
 
-    `state` is ready, paused or stopped. `time` is in seconds from the start of the source. `problems` has a
-    sentence for each device that does not work, and `drops` counts the blocks and pictures lost so far.
+    `state` is ready, paused or stopped; a server also says when a remote source is connected or disconnected.
+    `time` is in seconds from the start of the source. `problems` has a sentence for each device that does
+    not work, and `drops` counts the blocks and pictures lost so far.
     """
 
     state: str

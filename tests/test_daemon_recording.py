@@ -26,14 +26,15 @@ def stream(blocks):
 def record(recorder, items):
     kept = []
     for item in items:
-        kept.append(recorder.keep(item))
+        kept.append(item if recorder.keep(item) else None)
         until(lambda: recorder._queue.qsize() < 10 or recorder.problem)
     until(lambda: recorder._queue.empty() or recorder.problem)
     return kept
 
 
 def contents(items):
-    sound = np.concatenate([item.samples for item in items if isinstance(item, Sound)])
+    blocks = [item for item in items if not isinstance(item, Picture)]
+    sound = np.concatenate([b.samples if isinstance(b, Sound) else np.full(b.length, 9, "f") for b in blocks])
     return sound.tobytes(), [(item.time, item.pixels.tolist()) for item in items if isinstance(item, Picture)]
 
 

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recognition_options(parser)
     add_device_options(parser)
     add = parser.add_argument
+    add("--name", help="the `source` of live events (default: the microphone's name)")
     add("--publish", metavar="ADDR", help=f"where events go (default: {DEFAULT_PUBLISH})")
     add(
         "--control", metavar="ADDR", help="where `lipwise ctl` connects (default: a socket only you can open)"

@@ -23,6 +23,7 @@ class Capture(Source):
     """Devices are open inside a `with`. One that fails is reopened until it works; time runs on."""
 
     def __init__(self, config: Config, *, pictures: bool) -> None:
+        self.name = config.name or ""
         self.microphone = None if config.streams == "video" else Microphone(config.microphone)
         self.camera: Camera | None = None
         if pictures and config.streams != "audio":
@@ -37,7 +38,7 @@ class Capture(Source):
         for device in self._devices:
             self._open.enter_context(device)
         settle(self._devices, ("opening",), 1.5)
-        self.name = self._devices[0].name if self._devices else ""
+        self.name = self.name or next((device.name for device in self._devices), "")
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -8,6 +8,7 @@ import os
 import queue
 import re
 import threading
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
@@ -28,6 +29,8 @@ PARTS = 10
 LARGEST_PART = 1_000_000_000
 MOST_WAITING_PICTURES = 15
 MOST_WAITING = 1000
+NO_SOUND = np.float32(1.234567e-30)
+"""Marks the samples of a `Gap`. Any player hears silence, and a replay can tell it from a silent room."""
 _MUXING = {
     # What is on disk is never more than a moment behind, so a kill loses no more than that.
     "cluster_time_limit": "500",
@@ -55,22 +58,22 @@ class Recorder:
         self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
         self._thread.start()
 
-    def keep(self, item: Item) -> Item | None:
-        """Returns the item as it will replay, which is what the recogniser must be given."""
+    def keep(self, item: Item) -> bool:
+        """False for a picture that there is no time to write. The recogniser must go without it too."""
         if self._queue.qsize() > MOST_WAITING and not self.problem:
             self.problem = f"recording into {self._folder} stopped: the disk does not keep up"
         if self.problem:
-            return item
+            return True
         if isinstance(item, Gap):
-            item = Sound(np.zeros(item.length, np.float32))
+            item = Sound(np.full(item.length, NO_SOUND))
         if isinstance(item, Picture):
             if self._pictures_given - self._pictures_written >= MOST_WAITING_PICTURES:
                 self.dropped += 1
-                return None
+                return False
             self._pictures_given += 1
         if isinstance(item, Sound | Picture):
             self._queue.put(item)
-        return item
+        return True
 
     def __enter__(self) -> Self:
         return self
@@ -127,6 +130,13 @@ def parts_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if PART_NAME.fullmatch(path.name))
 
 
+def with_gaps(sound: Sound) -> Iterator[Sound | Gap]:
+    """Recorded sound as it was given."""
+    edges = np.flatnonzero(np.diff(sound.samples == NO_SOUND)) + 1
+    for run in np.split(sound.samples, edges):
+        yield Gap(len(run)) if len(run) and run[0] == NO_SOUND else Sound(run)
+
+
 def follows(earlier: Path, later: Path) -> bool:
     """Whether two files are consecutive parts of one run."""
     one, other = PART_NAME.fullmatch(earlier.name), PART_NAME.fullmatch(later.name)
@@ -152,7 +162,7 @@ class _Part:
     def write(self, pictures: list[Picture], sound: Sound, clock: Samples) -> None:
         for picture in pictures:
             image = av.VideoFrame.from_ndarray(picture.pixels, "gray")
-            image.pts, image.time_base = (picture.time - self._start) // TICK, Fraction(1, 1000)
+            image.pts, image.time_base = picture.time // TICK - self._start // TICK, Fraction(1, 1000)
             self._container.mux(self._pictures.encode(image))
         if len(sound.samples):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound.samples)[None], "flt", "mono")

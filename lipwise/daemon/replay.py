@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lipwise.daemon.recording import follows, parts_in
+from lipwise.daemon.recording import follows, parts_in, with_gaps
 from lipwise.daemon.source import IDLE_STEP, Source
-from lipwise.daemon.timeline import length_of, shifted
+from lipwise.daemon.timeline import TICK, length_of, shifted
 from lipwise.errors import LipwiseError
 from lipwise.media.containers import MediaBytes
 from lipwise.media.files import read_media
@@ -73,10 +73,10 @@ def _has_sound_track(path: Path) -> bool:
 def _joined(paths: Sequence[Path], pictures: bool) -> Iterator[Item]:
     clock = 0
     for path in paths:
-        start = clock
+        start = clock // TICK * TICK  # A recording times its pictures from a whole tick.
         for item in read_media(path, pictures=pictures):
             clock += length_of(item)
-            yield shifted(item, start)
+            yield from with_gaps(item) if isinstance(item, Sound) else [shifted(item, start)]
 
 
 def _in_blocks(items: Iterator[Item], size: Samples) -> Iterator[Item]:

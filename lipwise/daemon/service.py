@@ -155,8 +155,8 @@ class Daemon:
             if self.state == "paused":
                 items = [Gap(length) for item in items if (length := length_of(item))]
             for item in items:
-                if given := self._recorder.keep(item) if self._recorder else item:
-                    self._publish(recognizer.push(given))
+                if not self._recorder or self._recorder.keep(item):
+                    self._publish(recognizer.push(item))
 
     def _publish(self, events: Iterable[Event]) -> None:
         for event in events:
