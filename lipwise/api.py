@@ -80,7 +80,6 @@ class Stream:
         self._recognizer = Recognizer(engine, source, live=True, partials=partials)
         self._watches, self._rate = engine.watches, rate
         self._count = 0
-        self._held: list[Event] = []
         self._finished = False
 
     @property
@@ -93,7 +92,7 @@ class Stream:
         self._check_open()
         sound = Sound(self._resampler.push(samples))
         self._count += len(samples)
-        return self._with_held(self._recognizer.push(sound))
+        return _utterances(self._recognizer.push(sound))
 
     def see(self, picture: Pixels, time: Seconds | None = None) -> None:
         """An upright picture, grey or BGR as from OpenCV, taken at `time` (default: now, which is `.time`).
@@ -118,14 +117,14 @@ class Stream:
                 f"{time} does not fit a stream that is at {self.time:.2f}"
             )
         if self._watches:
-            self._held += self._recognizer.push(Picture(to_samples(time), _grey(pixels)))
+            self._recognizer.push(Picture(to_samples(time), _grey(pixels)))
 
     def finish(self) -> list[Partial | Final | Rejected]:
         """The sound has ended: closes an open utterance."""
         self._check_open()
         self._finished = True
         last = self._recognizer.push(Sound(self._resampler.flush()))
-        return self._with_held(last + self._recognizer.finish())
+        return _utterances(last + self._recognizer.finish())
 
     def recognise(self, blocks: Iterable[NDArray[Any]]) -> Iterator[Partial | Final | Rejected]:
         """Hears each block as it comes, and finishes after the last."""
@@ -137,9 +136,9 @@ class Stream:
         if self._finished:
             raise LipwiseError("this stream is finished; make a new one")
 
-    def _with_held(self, events: list[Event]) -> list[Partial | Final | Rejected]:
-        events, self._held = self._held + events, []
-        return [event for event in events if isinstance(event, Partial | Final | Rejected)]
+
+def _utterances(events: list[Event]) -> list[Partial | Final | Rejected]:
+    return [event for event in events if isinstance(event, Partial | Final | Rejected)]
 
 
 def _grey(pixels: Pixels) -> Pixels:

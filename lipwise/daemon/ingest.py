@@ -113,7 +113,7 @@ class _Server:
         self._tell(client, events, client.active_at)
         if client.ending and not stream.backlog:
             self._close(client)
-        elif client.ending or stream.is_due:
+        elif stream.backlog:
             self._due[client.peer] = client
 
     def _sweep(self, now: float) -> None:
@@ -170,7 +170,7 @@ class _Server:
                 stream.add(request)
             case _:
                 raise LipwiseError("a stream is one hello, then blocks, then one end")
-        if client.ending or stream.is_due:
+        if client.ending or stream.backlog:
             self._due[client.peer] = client
 
     def _tell(self, client: _Client, events: list[Event], now: float) -> None:

@@ -13,16 +13,14 @@ from lipwise.daemon.ingest_messages import (
     Hello,
     earliest_crop,
 )
-from lipwise.daemon.source import IDLE_STEP
 from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Rejected
-from lipwise.media.stream import Gap, Mouth, Samples, Sound, to_samples, to_seconds
+from lipwise.media.stream import Gap, Mouth, Samples, Sound, to_seconds
 from lipwise.recognizer import Recognizer
 
 LOUDEST = 1e6
 """Full scale is 1, but some float files hold samples on the scale of 16 bits."""
-_IDLE_BATCH: Samples = to_samples(IDLE_STEP)
 
 
 class RemoteStream:
@@ -41,11 +39,6 @@ class RemoteStream:
     @property
     def backlog(self) -> Samples:
         return self.received - self.heard
-
-    @property
-    def is_due(self) -> bool:
-        """Between utterances nothing is urgent, and one large batch costs far less than many small ones."""
-        return self.backlog >= (1 if self._recognizer.in_utterance else _IDLE_BATCH)
 
     def add(self, block: Block) -> None:
         if block.time < self.received:
@@ -76,7 +69,7 @@ class RemoteStream:
         batch = self._next_batch()
         self.heard += batch.length if isinstance(batch, Gap) else len(batch.samples)
         while self._mouths and self._mouths[0].time < self.heard:
-            events += recognizer.push(self._mouths.popleft())
+            recognizer.push(self._mouths.popleft())
         return events + recognizer.push(batch)
 
     def finish(self, cut: bool) -> list[Event]:

@@ -37,9 +37,7 @@ class Layout(msgspec.Struct, frozen=True):
 class Request:
     def __init__(self, hub: Hub, source: str) -> None:
         self._hub = hub
-        engine = hub.engine
-        self._wake_words = len(engine.grammar.prefix)
-        self._recognizer = Recognizer(engine, source, partials=False)
+        self._recognizer = Recognizer(hub.engine, source, partials=False)
         self._reading: tuple[Layout, Resampler] | None = None
         self._pcm = bytearray()
         self._said: list[str] = []
@@ -56,7 +54,7 @@ class Request:
             del self._pcm[:size]
 
     def transcript(self) -> str:
-        """The accepted commands without their wake phrase. Empty if there was none."""
+        """The accepted commands. Empty if there was none."""
         if self._hub.stopping:
             return ""
         self._flush()
@@ -75,4 +73,4 @@ class Request:
     def _note(self, events: list[Event]) -> None:
         for event in self._hub.publish(events):
             if isinstance(event, Final):
-                self._said += event.text.split()[self._wake_words :]
+                self._said.append(event.text)

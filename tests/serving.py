@@ -1,0 +1,102 @@
+"""What the tests of `lipwise serve` and of the Python API share."""
+
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import lipwise
+from lipwise.daemon.hub import Hub
+from lipwise.engine import Engine
+from lipwise.media.files import read_sound
+from lipwise.recognizer import warm_up
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "lipwise" / "data" / "sample.opus"
+LIGHT, TIMER = "turn on the kitchen light", "set a timer for ten minutes"
+PATIENCE = 60
+
+
+@cache
+def sample():
+    return read_sound(SAMPLE)
+
+
+def light():
+    """The sample's first sentence, with silence on each side."""
+    return sample()[: 3 * 16000]
+
+
+@cache
+def default_engine():
+    engine = Engine.load(lipwise.Config())
+    warm_up(engine)
+    return engine
+
+
+class Collector(list):
+    """Stands in for a publisher."""
+
+    def __bool__(self):
+        return True
+
+    def publish(self, event):
+        self.append(event)
+        return event
+
+    def has_new_subscriber(self):
+        return False
+
+    def of(self, kind, source=None):
+        return [event for event in self if isinstance(event, kind) and source in (None, event.source)]
+
+
+@contextmanager
+def running(serving, *arguments, engine=None):
+    """A service on a thread of this process: its address, and the events that it has published."""
+    events = Collector()
+    hub = Hub(engine or default_engine(), events)
+    with serving(hub, *arguments) as address:
+        thread = threading.Thread(target=hub.run)
+        thread.start()
+        try:
+            yield address, events
+            assert thread.is_alive()
+        finally:
+            hub.stop()
+            thread.join()
+
+
+@contextmanager
+def process(*command, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), **pipes | options) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextmanager
+def command(*arguments):
+    """`lipwise`, once it is ready: the process, and the addresses in its ready line."""
+    with process(sys.executable, "-m", "lipwise", *arguments) as child:
+        said = ""
+        for line in child.stderr:
+            said += line
+            if "ready" in line:
+                yield child, re.findall(r"\w+://[^\s;,]+", line)
+                return
+        raise AssertionError(said)
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
