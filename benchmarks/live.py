@@ -161,9 +161,7 @@ def accuracy(args):
             if isinstance(event, Final) and end and (heard := time_of(number, end))
         ]
         median, worst = 1000 * np.percentile(waits, [50, 95])
-        print(
-            f"  from {name} end of speech to the final: median {median:.0f} ms, 95th percentile {worst:.0f} ms"
-        )
+        print(f"  from {name} end of speech to final: median {median:.0f} ms, 95th percentile {worst:.0f} ms")
 
 
 def pause(args):
@@ -208,9 +206,8 @@ def faults(args):
                 time.sleep(absence)
                 during += sum(isinstance(result, Final) for result in daemon.results[before:])
                 back.append(seconds_until(restore, **{device: {"ok", "muted"}}))
-            print(
-                f"  {device} {fault}: told in {max(told):.1f} s, back in {max(back):.1f} s, {during} finals meanwhile"
-            )
+            times = f"told within {max(told):.1f} s, back within {max(back):.1f} s"
+            print(f"  {device} {fault}: {times}, {during} finals meanwhile")
         microphone.freeze()
         camera.mode = "stall"
         time.sleep(0.5)

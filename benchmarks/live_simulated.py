@@ -63,8 +63,8 @@ def drift(engine):
         )
         error = max(abs(b.start - a.start - 3600) for a, b in zip(early, late, strict=True))
         print(
-            f"  {ppm:+} ppm: skew at most {1000 * max(skews[60:]):.0f} ms over {len(skews)} pictures (a frame is "
-            f"{1000 / FPS:.0f}); {len(late)} words at minute 60 off by at most {1000 * error:.0f} ms"
+            f"  {ppm:+} ppm: skew at most {1000 * max(skews[60:]):.0f} ms over {len(skews)} pictures; "
+            f"{len(late)} words at minute 60 off by at most {1000 * error:.0f} ms"
         )
 
 
@@ -111,5 +111,6 @@ def memory(engine, shared, hours):
         events = publisher.publish(daemon.status()).seq
     print(
         f"  {hours:g} h, {events} events to a subscriber that never reads: memory grew by "
-        f"{max(day.resident) - day.resident[0]:.1f} MB after the first hour ({time.process_time() - began:.0f} s of CPU)"
+        f"{max(day.resident) - day.resident[0]:.1f} MB after the first hour "
+        f"({time.process_time() - began:.0f} s of CPU)"
     )

@@ -88,12 +88,12 @@ function showTrust({ status, reads_lips, profile, live }) {
   $("trust-ears").style.width = percent(status.audio_weight);
   setText("trust-note", reads_lips
     ? `${profile ? `It knows ${profile}'s lips. ` : ""}Turn up the crowd and watch the lips take over.`
-    : `Ears only for now. Lips count once it has learned them${live ? "" : ": give --profile or --model"}.`);
+    : `Ears only: lips count ${live ? "once you have taught it yours" : "with a profile or a trained model"}.`);
 }
 
 // Words
 
-let phrases = [], firstPhrase = 0;
+let phrases = [], firstPhrase = 0, wordless = 0;
 const PHRASES_SHOWN = 7, RESULTS_SHOWN = 8;
 
 function showPhrases() {
@@ -112,9 +112,14 @@ function showEvent(event) {
   if (event.type === "partial") return showHeard("Hearing", event.text, "partial");
   if (event.type === "error") return addResult("rejected", event.message, "", []);
   if (event.type === "rejected") {
-    showHeard("Ignored", event.reason, "rejected");
-    const closest = event.text ? `Closest phrase: ${event.text}` : "Nothing like a phrase";
-    return addResult("rejected", closest, "ignored", [element("span", "reason", event.reason)]);
+    const reason = element("span", "reason", event.reason);
+    if (event.text || $("heard").matches(".partial")) showHeard("Ignored", event.reason, "rejected");
+    if (event.text) return addResult("rejected", `Closest phrase: ${event.text}`, "ignored", [reason]);
+    // A crowd gives many of these, so one entry counts them.
+    const last = $("results").querySelector(".wordless:first-child");
+    wordless = last ? wordless + 1 : 1;
+    last?.remove();
+    return addResult("rejected wordless", "Nothing like a phrase", wordless > 1 ? `ignored ${wordless} times` : "ignored", [reason]);
   }
   noteVoiceLevel();
   showHeard("Understood", event.text, "final");
