@@ -11,7 +11,6 @@ from lipwise.decoding.fusion import Cues, Trust, fuse
 from lipwise.decoding.tape import Tape
 from lipwise.features.lips import steps_before
 from lipwise.media.stream import Mouth, Samples
-from lipwise.models.hearing import Hearing
 from lipwise.models.lips import LipModel
 from lipwise.models.model import Model
 from lipwise.models.sight import QUALITY, Seen, Sight
@@ -35,9 +34,7 @@ class Stretch:
 class Senses:
     def __init__(self, model: Model, config: Config, live: bool) -> None:
         self._model, self._config, self._live = model, config, live
-        self._hearing = Hearing(
-            model.scorer, model.judge, model.tuning.stride, *model.frames_kept(config.frames)
-        )
+        self._hearing = model.hearing(config.frames)
         self._sight: Sight | None = None
         self._cues, self._trust = Cues(model.step_seconds), Trust(model.step_seconds)
         self.clock: Samples = 0
@@ -66,7 +63,6 @@ class Senses:
         self.gaps.append(np.full(steps_before(self.clock, self._model.step) - self.gaps.end, gap, np.float32))
         heard = self._hearing.push(samples, last)
         audio = heard.scores
-        audio *= np.float32(self._model.tuning.audio_scale)
         self._levels.append(heard.levels)
         self._heights.append(heard.heights)
         start, end = self.steps, self._levels.end

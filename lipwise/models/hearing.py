@@ -54,10 +54,11 @@ class Hearing:
     """A step is `stride` frames. Of each `n` frames `r` are kept, and stand in for the others."""
 
     def __init__(
-        self, scorer: GaussianScorer | Network, judge: FrameJudge, stride: int, r: int, n: int
+        self, scorer: GaussianScorer | Network, judge: FrameJudge, stride: int, scale: float, r: int, n: int
     ) -> None:
         self._front_end = AudioFrontEnd()
         self._scorer = scorer.open()
+        self._scale = np.float32(scale)
         self._judge, self._stride, self._r, self._n = judge, stride, r, n
         self._frames: Floats = np.zeros((0, DIMENSIONS), np.float32)
         """From the start of the segment in which the next step begins."""
@@ -77,6 +78,7 @@ class Hearing:
         end = self._used + max(0, len(judged) - self._used) // stride * stride
         sources = (np.cumsum(kept) - 1)[nearest[self._used : end]].reshape(-1, stride)
         scores = self._scorer.push(judged[kept], sources, last)
+        scores *= self._scale
         self._frames, self._used = frames[end - end % n :], end % n
         self._measures = measures[len(scores) * stride :]
         by_step = measures[: len(scores) * stride].reshape(-1, stride, 2).max(axis=1)

@@ -9,7 +9,7 @@ from lipwise.media.stream import Seconds
 from lipwise.models.layers import Layers, Projection, hidden_output
 from lipwise.numeric import Floats, Ints
 
-CONTEXT: tuple[Seconds, ...] = (-0.24, -0.16, -0.1, -0.06, -0.02, 0.02, 0.06, 0.1)
+CONTEXT: tuple[Seconds, ...] = (-0.36, -0.24, -0.16, -0.1, -0.06, -0.02, 0.02, 0.06, 0.12)
 
 
 def context_offsets(step: Seconds) -> Ints:

@@ -13,7 +13,7 @@ from lipwise.features import audio, mfcc
 from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
 from lipwise.models import storage
 from lipwise.models.gaussians import GaussianScorer
-from lipwise.models.hearing import FrameJudge
+from lipwise.models.hearing import FrameJudge, Hearing
 from lipwise.models.layers import Layers
 from lipwise.models.lips import LipModel
 from lipwise.models.network import Network
@@ -92,6 +92,10 @@ class Model:
         if r > n:
             raise LipwiseError(f"frames: cannot keep {r} of each {n}; r must be at most n")
         return r, n
+
+    def hearing(self, setting: FrameSelection | None = None) -> Hearing:
+        kept = self.frames_kept(setting or FrameSelection())
+        return Hearing(self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept)
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}

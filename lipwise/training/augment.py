@@ -41,6 +41,18 @@ def change_speed(sound: Floats, factor: float) -> Floats:
     return np.asarray(soxr.resample(sound, round(SAMPLE_RATE * factor, -2), SAMPLE_RATE, "LQ"))
 
 
+def other_voices(sounds: Sequence[Floats], rng: Generator) -> list[Floats]:
+    """Stuff for babble where there are few talkers: their speech without its pauses, at other pitches."""
+    voices = []
+    for _ in range(40):
+        sound = np.concatenate([sounds[i][: to_samples(5)] for i in rng.integers(len(sounds), size=6)])
+        pieces = np.resize(sound, (max(1, len(sound) // 1600), 1600))
+        powers = np.convolve((pieces * pieces).mean(axis=1), np.ones(2), "full")[: len(pieces)]
+        voice = change_speed(pieces[powers >= 0.03 * powers.mean()].ravel(), np.exp(rng.uniform(-0.25, 0.4)))
+        voices.append(filtered(voice, rng, ripple=3))
+    return voices
+
+
 def _wiggle(length: int, knots: int, rng: Generator) -> Floats:
     return np.interp(np.linspace(0, knots - 1, length), np.arange(knots), rng.standard_normal(knots))
 

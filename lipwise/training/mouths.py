@@ -4,20 +4,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.cluster import KMeans
 
-from lipwise.features.lips import LipFrontEnd, dct_basis_at, describe, level_contrast, pixel_positions
+from lipwise.features.lips import (
+    STATICS,
+    LipFrontEnd,
+    dct_basis_at,
+    describe,
+    level_contrast,
+    pixel_positions,
+)
 from lipwise.media.stream import MOUTH_SHAPE, SAMPLE_RATE, Mouth, Samples, to_samples
+from lipwise.models.layers import Projection
 from lipwise.models.lips import LipInputs, context_offsets
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
 from lipwise.selectors.features import SRFC
 
 _SRFC_CLASSES = 24
+_APPEARANCE_FLOOR = 0.002
 
 
 @dataclass(frozen=True)
 class Filmed:
     mouths: Sequence[Mouth]
+    sound: Floats
     labels: Ints
     """The state at each step, from the sound."""
     step: Samples
@@ -31,7 +42,7 @@ class Filmed:
         front_end.add(times, statics, qualities)
         return front_end.advance(steps)
 
-    def varied(self, rng: np.random.Generator, amount: float = 1.0) -> tuple[Floats, Floats, Ints]:
+    def varied(self, rng: np.random.Generator, amount: float = 0.6) -> tuple[Floats, Floats, Ints]:
         """Frames, qualities and labels under another framing, light, tempo, frame rate and delay."""
         seen = [mouth for mouth in self.mouths if mouth.crop is not None]
         if rng.random() < 0.2:
@@ -58,11 +69,24 @@ class Filmed:
         ), labels
 
 
+def spread_over(clips: Sequence[Filmed], count: int) -> list[Filmed]:
+    """Evenly chosen clips, repeated if need be, that last about `count` times three seconds."""
+    wanted = max(1, round(count * 3 * SAMPLE_RATE / np.mean([len(c.labels) * c.step for c in clips])))
+    return [clips[i * len(clips) // wanted] for i in range(wanted)]
+
+
+def fit_appearance(clips: Sequence[Filmed], rng: np.random.Generator) -> Projection:
+    """Whitens the mouths' DCTs, under more varied framing and light than they will mostly meet."""
+    varied = [clip.varied(rng, amount=1.5) for clip in spread_over(clips, 400)]
+    statics = np.concatenate([frames[qualities > 0, :STATICS] for frames, qualities, _ in varied])
+    variances, directions = np.linalg.eigh(np.cov(statics.T))
+    whitening = directions / np.sqrt(variances + _APPEARANCE_FLOOR**2)
+    return Projection.of(whitening, -statics.mean(axis=0) @ whitening)
+
+
 def choose_inputs(clips: Sequence[Filmed], count: int, rng: np.random.Generator) -> LipInputs:
     """Learn the SRFC mask. Its classes are silence and groups of states whose mouths look alike."""
-    from sklearn.cluster import KMeans
-
-    varied = [clip.varied(rng) for clip in clips]
+    varied = [clip.varied(rng) for clip in spread_over(clips, 300)]
     frames, qualities, labels = (np.concatenate(part) for part in zip(*varied, strict=True))
     used = (qualities > 0) & ((labels != SILENCE) | (rng.random(len(labels)) < 0.2))
     frames, (states, labels) = frames[used], np.unique(labels[used], return_inverse=True)

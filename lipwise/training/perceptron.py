@@ -27,15 +27,19 @@ def _adam(values: Floats, gradient: Floats, moments: Floats, rate: np.float32, k
         values[i] = keep * values[i] - rate * mean[i] / np.sqrt(square[i] + tiny)
 
 
-def classifying(labels: Ints) -> Callable[[Floats], Floats]:
-    """The gradient of the cross-entropy with these labels, as a function of the outputs."""
+def classifying(
+    labels: Ints, others: Ints | None = None, shares: Floats | float = 0.0
+) -> Callable[[Floats], Floats]:
+    """The gradient of the cross-entropy. A row may be a blend, with its share of `others`' label."""
 
     def gradient(outputs: Floats) -> Floats:
         outputs -= outputs.max(axis=1, keepdims=True)
         np.exp(np.maximum(outputs, -25, out=outputs), out=outputs)
         outputs /= outputs.sum(axis=1, keepdims=True)
         outputs -= _SMOOTHING / outputs.shape[1]
-        outputs[np.arange(len(labels)), labels] -= 1 - _SMOOTHING
+        outputs[np.arange(len(labels)), labels] -= (1 - _SMOOTHING) * (1 - shares)
+        if others is not None:
+            outputs[np.arange(len(labels)), others] -= (1 - _SMOOTHING) * shares
         return outputs
 
     return gradient

@@ -1,0 +1,44 @@
+"""`lipwise train`: a word model from the user's own recordings."""
+
+import argparse
+import os
+from pathlib import Path
+
+from lipwise.cli.options import add_cluster_option, media_files
+from lipwise.errors import LipwiseError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("manifest", type=Path, metavar="MANIFEST", help="a table with the columns path and text")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder for the model")
+    add("--noise", metavar="DIR", help="recordings of your own noise, to mix in as well")
+    add("--streams", choices=["audio", "both"], default="both", help="audio leaves the lips out")
+    add("--components", type=int, choices=range(1, 33), default=4, metavar="N", help="Gaussians a state (4)")
+    add("--seed", type=int, default=0, help="another seed gives another model from the same clips")
+    add_cluster_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from lipwise.media.files import read_sound
+    from lipwise.training.clips import read_clips
+    from lipwise.training.manifest import read_manifest
+    from lipwise.training.parallel import workers
+    from lipwise.training.train import train_model
+
+    nearest = next(
+        folder for folder in (args.out.absolute(), *args.out.absolute().parents) if folder.exists()
+    )
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise LipwiseError(f"{args.out}: cannot write a folder here")
+    rows = read_manifest(args.manifest, ["path", "text"])
+    noises = [read_sound(file) for file in media_files([args.noise])] if args.noise else []
+    with workers(args.scheduler):
+        clips = read_clips(rows, pictures=args.streams == "both")
+    model = train_model(clips, [noise for noise in noises if noise.any()], args.components, abs(args.seed))
+    model.save(args.out)
+    words = len({word for clip in clips for word in clip.words})
+    print(
+        f"Learned {words} words from {len(clips)} clips, {'with' if model.lips else 'without'} lips: {args.out}"
+    )
+    return 0

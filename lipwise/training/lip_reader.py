@@ -1,0 +1,75 @@
+"""A lip model from many clips: a perceptron, trained on the sound's alignment."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from lipwise.models.layers import Layers, Projection, run_layers
+from lipwise.models.lips import LipInputs, LipModel
+from lipwise.models.units import SILENCE
+from lipwise.numeric import Floats
+from lipwise.training.mouths import Filmed, choose_inputs, fit_appearance
+from lipwise.training.perceptron import Batch, classifying, fit_layers, random_layers, shuffled_batches
+
+_MASK_SIZE = 96
+_HIDDEN = (384, 256)
+_BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 16, 300, 12_000
+_CLIPS_AT_ONCE = 350
+_SILENCE_KEPT = 0.25
+_MOST_BLENDED = 0.4
+_HELD_OUT_ONE_IN, _MOST_HELD_OUT = 10, 80
+SCALE = 0.5
+ROUNDS = 3
+
+
+def _batches(clips: Sequence[Filmed], inputs: LipInputs, rng: np.random.Generator) -> Iterator[Batch]:
+    """Each row is blended with another, which keeps the layers from learning the clips by heart."""
+    margins = -inputs.offsets[0], inputs.offsets[-1]
+    while True:
+        for group in shuffled_batches(np.arange(len(clips)), _CLIPS_AT_ONCE, rng):
+            varied = [clips[i].varied(rng) for i in group]
+            masked = np.concatenate(
+                [inputs.padded(inputs.masked(frames, seen)) for frames, seen, _ in varied]
+            )
+            labels = np.concatenate(
+                [
+                    np.pad(np.where(seen > 0, states, -1), margins, constant_values=-1)
+                    for _, seen, states in varied
+                ]
+            )
+            used = (labels > SILENCE) | ((labels == SILENCE) & (rng.random(len(labels)) < _SILENCE_KEPT))
+            for steps in shuffled_batches(np.flatnonzero(used), _BATCH, rng):
+                rows, shares = (
+                    inputs.in_context(masked, steps),
+                    _MOST_BLENDED * rng.random(len(steps), np.float32),
+                )
+                rows += shares[:, None] * (np.roll(rows, 1, axis=0) - rows)
+                yield rows, classifying(labels[steps], np.roll(labels[steps], 1), shares)
+
+
+def _as_likelihoods(layers: Layers, counts: Floats) -> Layers:
+    # Label smoothing already lifts the rare states, so only half of the prior is divided out.
+    bias = layers[-1].bias - 0.5 * np.log((counts + 1) / counts.sum())
+    return (*layers[:-1], Projection.of(SCALE * layers[-1].weights, SCALE * bias))
+
+
+def fit_lip_reader(
+    clips: Sequence[Filmed], states: int, seed: int, after_round: Callable[[], object]
+) -> tuple[LipModel, list[tuple[Filmed, Floats]]]:
+    """The model, as yet without stream weighting, and some clips with scores from before it had seen them."""
+    rng = np.random.default_rng(seed)
+    inputs, appearance = choose_inputs(clips, _MASK_SIZE, rng), fit_appearance(clips, rng)
+    after_round()
+    counts = np.bincount(np.concatenate([clip.labels for clip in clips]), minlength=states).astype(float)
+    counts[SILENCE] *= _SILENCE_KEPT
+    updates = int(np.clip(_EPOCHS * counts.sum() / _BATCH, _FEWEST_UPDATES, _MOST_UPDATES))
+    shuffled = [clips[i] for i in rng.permutation(len(clips))]
+    held = min(1 + len(clips) // _HELD_OUT_ONE_IN, _MOST_HELD_OUT)
+    layers = random_layers([len(inputs.mask) * len(inputs.offsets), *_HIDDEN, states], rng)
+    fit_layers(layers, _batches(shuffled[held:] or shuffled, inputs, rng), updates // 2)
+    early = _as_likelihoods(layers, counts)
+    unseen = [(clip, run_layers(early, inputs.of_clip(*clip.frames()))) for clip in shuffled[:held]]
+    after_round()
+    fit_layers(layers, _batches(shuffled, inputs, rng), updates // 2)
+    after_round()
+    return LipModel(inputs, _as_likelihoods(layers, counts), appearance, ()), unseen
