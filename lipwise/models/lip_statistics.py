@@ -32,6 +32,12 @@ class LipStatistics:
     def empty(cls, states: int, features: int) -> "LipStatistics":
         return cls(*(np.zeros(shape, np.float32) for shape in (states, (states, features), (features,) * 2)))
 
+    @classmethod
+    def total(cls, parts: Sequence["LipStatistics"]) -> "LipStatistics":
+        return cls(
+            *(np.sum(arrays, axis=0) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
+        )
+
     def add(self, features: Floats, states: Ints, weight: float = 1.0) -> None:
         used = (states != SILENCE) | (np.arange(len(states)) % _ONE_SILENT_STEP_IN == 0)
         features, states = features[used] * np.float32(np.sqrt(weight)), states[used]
