@@ -45,19 +45,20 @@ class Capture(Source):
         self._open.close()
 
     def read(self, hurry: bool) -> list[Item]:
-        if not (hurry and self.microphone):
-            time.sleep(BLOCK_SECONDS if hurry else IDLE_STEP)
-        self._collect(wait=2 * BLOCK_SECONDS)
+        step = BLOCK_SECONDS if hurry else IDLE_STEP
+        if not self.microphone:
+            time.sleep(step)
+        self._collect(step + BLOCK_SECONDS, hurry)
         expects_pictures = self.camera and self.camera.state == "ok"
         return self._timeline.take(time.monotonic() if expects_pictures else None)
 
     def rest(self) -> list[Item]:
-        self._collect(wait=0.0)
+        self._collect(wait=0.0, hurry=True)
         return self._timeline.take()
 
-    def _collect(self, wait: Seconds) -> None:
+    def _collect(self, wait: Seconds, hurry: bool) -> None:
         microphone = self.microphone
-        blocks = microphone.blocks(wait) if microphone else []
+        blocks = microphone.blocks(wait, hurry) if microphone else []
         for block in blocks:
             self._timeline.add_sound(block.arrived, block.samples, block.follows)
         if not (blocks or (microphone and microphone.state in ("ok", "muted"))):

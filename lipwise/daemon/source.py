@@ -4,12 +4,13 @@ import logging
 from abc import ABC, abstractmethod
 
 from lipwise.events import DeviceState
+from lipwise.media.portaudio import BLOCK_SECONDS, RELAXED_BLOCKS
 from lipwise.media.stream import Item, Seconds
 
 log = logging.getLogger(__name__)
 
-IDLE_STEP: Seconds = 0.18
-"""Between utterances nothing is urgent, and one large block costs far less than many small ones."""
+IDLE_STEP: Seconds = RELAXED_BLOCKS * BLOCK_SECONDS
+"""How often sound is read between utterances."""
 
 
 class Source(ABC):

@@ -14,7 +14,7 @@ from lipwise.errors import LipwiseError
 from lipwise.media.devices import GIVE_UP, STALL, Device
 from lipwise.numeric import Pixels
 
-MOST_WAITING = 24
+MOST_WAITING = 36
 _STABLE_NAMES = Path("/dev/v4l/by-id")
 _STREAM_PROPERTIES = (
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 8000),

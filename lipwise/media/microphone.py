@@ -1,9 +1,11 @@
 """A microphone as blocks of mono sound at 16 kHz, each with the time at which it arrived."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, NamedTuple
@@ -21,6 +23,7 @@ from lipwise.numeric import Floats
 MOST_WAITING: Seconds = 5.0
 """Older sound is dropped: a command must not be acted on long after it was given."""
 MUTED_AFTER: Seconds = 1.5
+_PIPE_BYTES = 1 << 19
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +71,15 @@ class Microphone(Device[_Raw]):
         self._wanted = wanted or ""
         self._serial = 0
         self._last_taken = -1
+        self._hurried = True
         self._process: subprocess.Popen[bytes] | None = None
 
-    def blocks(self, wait: Seconds = 0.0) -> list[Block]:
-        """All that has arrived, joined wherever it is unbroken, since that is cheaper to convert."""
+    def blocks(self, wait: Seconds = 0.0, hurry: bool = True) -> list[Block]:
+        """All that has arrived, joined wherever it is unbroken. With no `hurry`, sound comes less often."""
+        if hurry != self._hurried and self._process and self._process.stdin:
+            self._hurried = hurry
+            with suppress(OSError, ValueError):  # The process has just ended, and the next starts in a hurry.
+                os.write(self._process.stdin.fileno(), portaudio.HURRY if hurry else portaudio.RELAX)
         blocks = []
         for _, group in groupby(enumerate(self.take(wait)), key=lambda pair: pair[1].serial - pair[0]):
             run = [raw for _, raw in group]
@@ -89,10 +97,12 @@ class Microphone(Device[_Raw]):
             [sys.executable, "-P", portaudio.__file__, self._wanted],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            bufsize=_PIPE_BYTES,
+            pipesize=_PIPE_BYTES,
             stderr=subprocess.DEVNULL,  # ALSA reports every card that it does not find.
             start_new_session=True,  # Ctrl-C is for us to handle.
         ) as process:
-            self._process = process
+            self._process, self._hurried = process, True
             try:
                 assert process.stdout
                 self._listen(process.stdout)

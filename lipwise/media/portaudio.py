@@ -17,13 +17,32 @@ from typing import Any
 HEADER = struct.Struct("<cdI")
 """The message's kind, the monotonic time at which it was sent, and the length of what follows."""
 DEVICES, OPENED, SOUND, OVERFLOW, PROBLEM = b"D", b"O", b"S", b"X", b"P"
-BLOCK_SECONDS = 0.03
+HURRY, RELAX = b"H", b"R"
+BLOCK_SECONDS = 0.04
+RELAXED_BLOCKS = 6
+"""Between utterances nothing is urgent, and waking the daemon costs more than the sound does."""
 NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu: sudo apt install libportaudio2"
 
 
-def send(kind: bytes, payload: bytes = b"") -> None:
-    sys.stdout.buffer.write(HEADER.pack(kind, time.monotonic(), len(payload)) + payload)
-    sys.stdout.buffer.flush()
+class Parent:
+    """The process that started this one. It writes HURRY or RELAX, and its end is ours."""
+
+    def __init__(self) -> None:
+        self._hurried = True
+        self._unsent: list[bytes] = []
+        threading.Thread(target=self._obey, daemon=True).start()
+
+    def send(self, kind: bytes, payload: bytes = b"") -> None:
+        self._unsent.append(HEADER.pack(kind, time.monotonic(), len(payload)) + payload)
+        if self._hurried or kind != SOUND or len(self._unsent) >= RELAXED_BLOCKS:
+            sys.stdout.buffer.write(b"".join(self._unsent))
+            sys.stdout.buffer.flush()
+            self._unsent.clear()
+
+    def _obey(self) -> None:
+        while order := os.read(sys.stdin.fileno(), 1):
+            self._hurried = order == HURRY
+        os._exit(0)
 
 
 def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
@@ -54,37 +73,32 @@ def open_stream(sounddevice: Any, device: dict[str, Any]) -> Any:
     raise refusal
 
 
-def stream_sound(wanted: str) -> None:
+def stream_sound(wanted: str, parent: Parent) -> None:
     try:
         import sounddevice  # type: ignore[import-untyped]
     except OSError:
         raise LookupError(NO_PORTAUDIO) from None
     devices = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
-    send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
+    parent.send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
     if not devices:
         raise LookupError("there is none; plug one in, or start the sound server")
     default = sounddevice.default.device[0]
     device = choose(devices, wanted or str(default if default >= 0 else devices[0]["index"]))
     stream = open_stream(sounddevice, device)
     stream.start()
-    send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
+    parent.send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
     while True:
         block, overflowed = stream.read(stream.blocksize)
         if overflowed:
-            send(OVERFLOW)
-        send(SOUND, bytes(block))
-
-
-def exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+            parent.send(OVERFLOW)
+        parent.send(SOUND, bytes(block))
 
 
 if __name__ == "__main__":
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    parent = Parent()
     try:
-        stream_sound(sys.argv[1])
+        stream_sound(sys.argv[1], parent)
     except Exception as error:
-        send(PROBLEM, str(error).encode())
+        parent.send(PROBLEM, str(error).encode())
     finally:
         os._exit(1)  # Closing PortAudio may hang.
