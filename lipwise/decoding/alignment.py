@@ -47,3 +47,10 @@ def align(graph: Graph, scores: Floats) -> Ints | None:
     path = np.empty(len(scores), np.int32)
     total = _best_cells(graph, np.ascontiguousarray(scores, np.float32), path)
     return path if np.isfinite(total) else None
+
+
+def word_spans(graph: Graph, cells: Ints) -> list[Ints]:
+    """The steps of each word, on a path through a sentence's graph."""
+    entries = np.searchsorted(graph.entry_cell, cells, "right") - 1
+    places = np.searchsorted(graph.entry_bounds, entries, "right") - 1  # A pause comes out as -1.
+    return [np.flatnonzero(places == place) for place in range(len(graph.final_weight) - 1)]

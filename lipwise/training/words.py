@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lipwise.decoding.alignment import align
-from lipwise.decoding.graph import PAUSE, sentence_graph
+from lipwise.decoding.alignment import align, word_spans
+from lipwise.decoding.graph import sentence_graph
 from lipwise.errors import LipwiseError
 from lipwise.features.audio import AudioFrontEnd
 from lipwise.models.units import SILENCE, WordUnits
@@ -64,12 +64,7 @@ def align_words(clips: Sequence[Clip], after_round: Callable[[], object]) -> tup
     for clip, utterance in zip(clips, utterances, strict=True):
         cells = align(utterance.graph, scorer.scores(utterance.frames))
         assert cells is not None
-        places = np.where(
-            utterance.graph.word[cells] == PAUSE,
-            0,
-            np.searchsorted(utterance.graph.entry_cell, cells, "right"),
-        )
-        spans.append([np.flatnonzero(places == place + 1) for place in range(len(clip.words))])
+        spans.append(word_spans(utterance.graph, cells))
         for word, span in zip(clip.words, spans[-1], strict=True):
             measured[word].append(len(span))
     units = _units({word: float(np.median(steps)) for word, steps in measured.items()}, clips, lengths)

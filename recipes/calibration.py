@@ -1,0 +1,100 @@
+"""Fits confidence: a logistic regression from the decoder's evidence to whether it was right."""
+
+from dataclasses import dataclass, replace
+
+import jiwer
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from lipwise.config import Config
+from lipwise.decoding.decoder import Decoder
+from lipwise.decoding.grammar import Grammar, parse_grammar
+from lipwise.decoding.senses import Senses
+from lipwise.engine import Vocabulary
+from lipwise.media.stream import to_samples
+from lipwise.models.layers import Projection
+from lipwise.models.model import Calibration, Model
+
+FIRST_GUESS = Calibration(
+    sentence=(Projection.of(np.array([[1, 1, 1, -1, -1, -1, -2, 1, 0, 0]]).T, np.ones(1)),),
+    word=(Projection.of(np.array([[1, 1, 0, 0.3]]).T, np.ones(1)),),
+)
+
+
+@dataclass
+class Trial:
+    model: Model
+    vocabulary: Vocabulary
+    blocks: list
+    """Scores and levels."""
+    words: tuple[str, ...]
+    weight: float
+
+    @classmethod
+    def of(cls, model: Model, grammar: Grammar | Vocabulary, sound, words=(), weight=1.0, mouths=()):
+        senses, size = Senses(model, Config(), live=False), to_samples(3)
+        for mouth in mouths:
+            senses.watch(mouth)
+        blocks = [
+            senses.listen(sound[start : start + size], model.lips, False, start + size >= len(sound))
+            for start in range(0, len(sound), size)
+        ]
+        vocabulary = grammar if isinstance(grammar, Vocabulary) else Vocabulary.of(grammar, model)
+        return cls(model, vocabulary, blocks, tuple(words), weight)
+
+
+def slots_grammar(slots) -> Grammar:
+    """One word from each slot in turn."""
+    body = " ".join(f"({' | '.join(sorted(set(slot)))})" for slot in slots)
+    return parse_grammar(f"#JSGF V1.0; grammar trial; public <sentence> = {body};")
+
+
+def spoiled(words, others, rng):
+    """The sentence with a word changed, added or dropped: what a user might say that is not quite a command."""
+    words, place, other = (
+        list(words),
+        rng.integers(len(words)),
+        str(rng.choice([w for w in others if w not in words])),
+    )
+    change = rng.integers(3 if len(words) > 1 else 2)
+    words[place : place + 1] = [[other], [other, words[place]], []][change]
+    return words
+
+
+class _Noting(Decoder):
+    """Keeps every judgement, those at a first look too."""
+
+    def _judge(self):
+        self.judged.append(super()._judge())
+        return self.judged[-1]
+
+
+def judgements(trials: list[Trial], calibration: Calibration):
+    for trial in trials:
+        model, vocabulary = replace(trial.model, calibration=calibration), trial.vocabulary
+        decoder = _Noting(model, vocabulary.graph, vocabulary.words, Config())
+        decoder.judged = []
+        for scores, levels in trial.blocks:
+            list(decoder.push(scores, levels, False))
+        list(decoder.finish())
+        yield from ((trial, utterance) for utterance in decoder.judged if utterance.evidence)
+
+
+def _regress(rows) -> tuple[Projection]:
+    evidence, right, weights = (np.array(column) for column in zip(*rows, strict=True))
+    fitted = LogisticRegression(max_iter=1000).fit(evidence, right, weights)
+    return (Projection.of(fitted.coef_.T, fitted.intercept_),)
+
+
+def calibrate(trials: list[Trial], calibration: Calibration = FIRST_GUESS, rounds: int = 3) -> Calibration:
+    """In rounds, because where an utterance ends depends on the confidence in it."""
+    for _ in range(rounds):
+        sentences, words = [], []
+        for trial, utterance in judgements(trials, calibration):
+            said = tuple(spoken.word for spoken in utterance.words)
+            sentences.append((utterance.evidence[0][0], said == trial.words, trial.weight))
+            chunks = jiwer.process_words(" ".join(trial.words) or "-", " ".join(said)).alignments[0]
+            right = {i for c in chunks if c.type == "equal" for i in range(c.hyp_start_idx, c.hyp_end_idx)}
+            words += [(row, i in right, trial.weight) for i, row in enumerate(utterance.evidence[1])]
+        calibration = Calibration(_regress(sentences), _regress(words))
+    return calibration

@@ -1,0 +1,80 @@
+"""Made-up grammars over the held-out speakers' speech, with and without what they said."""
+
+from collections import Counter
+
+import numpy as np
+
+from lipwise.decoding.alignment import align, word_spans
+from lipwise.decoding.grammar import any_sequence
+from lipwise.decoding.graph import sentence_graph
+from lipwise.engine import Vocabulary
+from lipwise.media.stream import to_samples
+from lipwise.models.model import Model
+from lipwise.training.augment import NoiseMaker, filtered, mix, random_room
+from recipes.calibration import Trial, slots_grammar, spoiled
+from recipes.english.corpus import Recording
+
+_PAUSE_STEPS = 4
+
+
+def _phrases(recording: Recording, model: Model):
+    """The sound and words between each pause and the next."""
+    sound, units = recording.samples(), model.units
+    graph = sentence_graph(recording.words, units.chains(set(recording.words)), units.skippable)
+    spans = word_spans(graph, align(graph, model.hearing().push(sound, last=True).scores))
+    breaks = [
+        0,
+        *(i for i in range(1, len(spans)) if spans[i][0] - spans[i - 1][-1] > _PAUSE_STEPS),
+        len(spans),
+    ]
+    for first, end in zip(breaks, breaks[1:], strict=False):
+        start, stop = max(0, spans[first][0] - 2) * model.step, (spans[end - 1][-1] + 3) * model.step
+        yield np.pad(sound[start:stop], to_samples(0.3)), recording.words[first:end]
+
+
+def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> list[Trial]:
+    rng = np.random.default_rng(0)
+    of = {
+        corpus: [r for r in held_out if r.corpus == corpus] for corpus in ("commands", "an4", "librispeech")
+    }
+
+    def commonest(corpus, count):
+        return [word for word, _ in Counter(w for r in of[corpus] for w in r.words).most_common(count)]
+
+    def heard(sound, noisy=0.6):
+        if rng.random() < 0.3:
+            room = random_room(rng) if rng.random() < 0.5 else None
+            sound = filtered(sound, rng, 3, room, narrow=rng.random() < 0.3)
+        return (
+            mix(sound, noises.draw(len(sound), rng), rng.uniform(-2, 12)) if rng.random() < noisy else sound
+        )
+
+    commands, spelt = commonest("commands", 12), commonest("an4", 50)
+    ordinary = [word for word in commonest("librispeech", 500) if len(word) > 3]
+    lists = [
+        Vocabulary.of(slots_grammar([rng.choice(commands, n, replace=False)]), model)
+        for n in [1, 3, *[8] * 10]
+    ]
+    trials = []
+    for recording in of["commands"] * 6:
+        trials.append(
+            Trial.of(model, lists[rng.integers(len(lists))], heard(recording.samples()), recording.words)
+        )
+    loop = Vocabulary.of(any_sequence({word for r in of["an4"] for word in r.words}), model)
+    for recording in of["an4"] * 5:
+        slots = [[word, *rng.choice(spelt, rng.choice([3, 25]))] for word in recording.words]
+        grammar = loop if rng.random() < 0.3 else slots_grammar(slots)
+        trials.append(Trial.of(model, grammar, heard(recording.samples()), recording.words, weight=2))
+    for recording in of["librispeech"]:
+        trials.append(Trial.of(model, lists[rng.integers(len(lists))], heard(recording.samples(), noisy=0.2)))
+        for sound, words in _phrases(recording, model):
+            if len(words) <= 2:
+                trials += [Trial.of(model, vocabulary, heard(sound, 0.3), words) for vocabulary in lists[2:5]]
+            if len(words) <= 14:
+                for near in [words, words, spoiled(words, ordinary, rng)]:
+                    slots = [[word, *rng.choice(ordinary, rng.choice([0, 3, 8]))] for word in near]
+                    weight = 1 if near is words else 0.5
+                    trials.append(Trial.of(model, slots_grammar(slots), heard(sound), words, weight))
+    for _ in range(100):
+        trials.append(Trial.of(model, lists[rng.integers(len(lists))], noises.draw(to_samples(6), rng)))
+    return trials
