@@ -1,13 +1,15 @@
 """What the tests of `lipwise serve` and of the Python API share."""
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import threading
-import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import lipwise
 from lipwise.daemon.hub import Hub
@@ -18,7 +20,6 @@ from lipwise.recognizer import warm_up
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "lipwise" / "data" / "sample.opus"
 LIGHT, TIMER = "turn on the kitchen light", "set a timer for ten minutes"
-PATIENCE = 60
 
 
 @cache
@@ -33,7 +34,8 @@ def light():
 
 @cache
 def default_engine():
-    engine = Engine.load(lipwise.Config())
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, LIPWISE_HOME=home):
+        engine = Engine.load(lipwise.Config())
     warm_up(engine)
     return engine
 
@@ -92,11 +94,3 @@ def command(*arguments):
                 yield child, re.findall(r"\w+://[^\s;,]+", line)
                 return
         raise AssertionError(said)
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return result

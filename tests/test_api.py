@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 import pytest
 import soxr
+from serving import LIGHT, ROOT, SAMPLE, TIMER, light, sample
 
 import lipwise
 from lipwise.media.files import read_media
 from lipwise.media.stream import Picture, Sound
-from tests.serving import LIGHT, ROOT, SAMPLE, TIMER, light, sample
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def home():
     return lipwise.Lipwise()
 

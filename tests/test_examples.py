@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from conftest import need
+from rig import PATIENCE, until
+from serving import LIGHT, ROOT, SAMPLE, command, light, process
 
 import lipwise
 from lipwise.cli.main import main
 from lipwise.daemon.publisher import Publisher
-from tests.conftest import need
-from tests.serving import LIGHT, PATIENCE, ROOT, SAMPLE, command, light, process, until
 
 EXAMPLES = ROOT / "examples"
 

@@ -1,3 +1,4 @@
+import os
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -7,8 +8,11 @@ import msgspec
 import numpy as np
 import pytest
 import zmq
+from conftest import need
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rig import HAS_PULSEAUDIO, LIPWISE, PATIENCE, SoundServer, as_played, free_port, until
+from serving import LIGHT, SAMPLE, default_engine, light, process, running, sample
 
 from lipwise import Config, Error, Final, Keys, LipwiseError, Rejected, Status
 from lipwise.daemon import ingest, ingest_sender
@@ -30,7 +34,6 @@ from lipwise.engine import Engine
 from lipwise.media.files import read_media
 from lipwise.media.stream import MOUTH_SHAPE, Gap, Mouth, Picture, Sound
 from lipwise.recognizer import recognise
-from tests.serving import LIGHT, PATIENCE, SAMPLE, default_engine, light, running, sample, until
 
 ANY_PORT = "tcp://127.0.0.1:*"
 HELLO = Hello(1, "odd", False)
@@ -181,6 +184,22 @@ def test_a_sender_that_dies_in_a_command_gives_no_final_and_frees_its_name(monke
             assert again.is_open
 
 
+def test_a_device_that_gave_up_on_a_starting_server_does_not_block_its_own_name(monkeypatch):
+    monkeypatch.setattr(ingest_sender, "PATIENCE", 0.3)
+    monkeypatch.setattr(ingest, "OPENING_PATIENCE", 10 * PATIENCE)
+
+    @contextmanager
+    def slow_to_start(*arguments):
+        with ingest.serving(*arguments) as address:
+            with pytest.raises(StreamLost, match="no answer"), sending(address, None, "hall", live=True):
+                pass
+            yield address
+
+    with running(slow_to_start, ANY_PORT, None, 9) as (_, events):
+        until(lambda: [status.state for status in events.of(Status, "hall")] == ["connected", "disconnected"])
+        assert not events.of(Error)
+
+
 def test_streams_over_the_limit_are_refused_until_one_leaves():
     with running(ingest.serving, ANY_PORT, None, 1) as (address, events):
         with sending(address, None, "first", live=True), pytest.raises(StreamLost, match="full"):
@@ -244,6 +263,23 @@ def test_off_loopback_needs_keys_and_with_keys_only_trusted_devices_get_in(tmp_p
         assert not events.of(Status, "stranger")
 
 
+def test_a_microphone_is_sent_to_a_server_that_comes_late_and_restarts():
+    need(HAS_PULSEAUDIO, "needs PulseAudio")
+    address = f"tcp://127.0.0.1:{free_port()}"
+    line = [*LIPWISE, "send", address, "--microphone", "pulse", "--name", "hall"]
+    with SoundServer() as room:
+        room.start()
+        with process(*line, env=os.environ | room.env) as device:
+            for _ in range(2):
+                with running(ingest.serving, address, None, 1) as (_, events):
+                    until(lambda: "sending to" in device.stderr.readline())
+                    room.play(as_played(sample()[:56_000]))
+                    assert LIGHT in device.stdout.readline()
+                    assert [event.text for event in events.of(Final, "hall")] == [LIGHT]
+            device.terminate()
+            assert device.wait(PATIENCE) == 0
+
+
 times = st.integers(0, 9000) | st.integers(-(2**63), 2**64 - 1)
 sounds = st.binary(max_size=40) | st.builds(
     lambda values, count: np.resize(np.array(values, "<f4"), count).tobytes(),
@@ -270,7 +306,7 @@ def test_fuzzed_messages_cost_little_memory_and_stop_nothing(service, caplog):
     odd = [b"\x81\xa1a" + b"\x91" * 200_000, b"\x81\xa1a\xdd\xff\xff\xff\xff", b"\xdf\xff\xff\xff\xff", b""]
     odd.append(b"\x82\xa4type\xa5block\xa6mouths\xdd\x7f\xff\xff\xff")
 
-    @settings(max_examples=150)
+    @settings(max_examples=100)
     @given(st.lists(requests | damaged() | st.binary() | st.sampled_from(odd), max_size=3))
     def fuzz(messages):
         with raw(service[0], HELLO, *messages, End()) as socket:

@@ -6,6 +6,7 @@ the batches, and the less each second of sound costs.
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,7 +40,9 @@ log = logging.getLogger(__name__)
 OPENING_PATIENCE: Seconds = 30.0
 """A sender opens its devices only once it is welcome."""
 _RECEIVING: Seconds = 0.002
-"""The longest spent on the socket between two turns. ZeroMQ takes from each sender in turn."""
+"""The longest spent on the socket between two turns."""
+_MOST_FROM_ONE = 4
+"""ZeroMQ takes from each sender in turn, so by this many from a flood the others have been read too."""
 _HEAD_START: Seconds = 1.0
 
 _requests = msgspec.msgpack.Decoder(Request)
@@ -123,12 +126,14 @@ class _Server:
                 self._close(client, f"no sound came for {patience:g} s")
 
     def _receive(self) -> None:
-        deadline = time.monotonic() + _RECEIVING
-        while (now := time.monotonic()) < deadline:
+        deadline, peer = time.monotonic() + _RECEIVING, b""
+        counts: Counter[bytes] = Counter()
+        while (now := time.monotonic()) < deadline and counts[peer] < _MOST_FROM_ONE:
             try:
                 peer, *frames = self._socket.recv_multipart(zmq.DONTWAIT)
             except zmq.Again:
                 return
+            counts[peer] += 1
             client = self._clients.get(peer)
             try:
                 request = _decoded(frames)
@@ -160,7 +165,7 @@ class _Server:
         stream = client.stream
         match request:
             case End(cut=True):
-                self._close(client, "the sender broke off")
+                self._close(client, "the sender broke off", quietly=not stream.received)
                 return
             case End():
                 client.ending = True

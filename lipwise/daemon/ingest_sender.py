@@ -48,10 +48,11 @@ class Sender:
     def open(self, source: str, live: bool) -> None:
         name = source.encode(errors="replace").decode()[-LONGEST_NAME:]
         self.request(Hello(1, name, live))
+        self.is_open = True  # Even with no answer: a server that is starting will read the hello later.
         welcome = self._reply(PATIENCE if live else FIRST_PATIENCE)
         if not isinstance(welcome, Welcome):
             raise StreamLost(f"{self._address} is not a Lipwise server's --ingest")
-        self.watches, self.is_open = welcome.watches, True
+        self.watches = welcome.watches
 
     def send(self, items: Iterable[Item]) -> Iterator[Final | Rejected]:
         """Sends the whole stream, no faster than the server takes it, and gives results as they come."""
@@ -94,8 +95,8 @@ def sending(address: str, keys: Keys | None, source: str, *, live: bool) -> Iter
     """A stream that the server has welcomed."""
     with connected(zmq.DEALER, address, keys) as socket:
         sender = Sender(socket, address)
-        sender.open(source, live)
         try:
+            sender.open(source, live)
             yield sender
         finally:
             if sender.is_open:
