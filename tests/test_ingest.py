@@ -62,7 +62,7 @@ def works(address, keys=None):
 
 @contextmanager
 def raw(address, *messages):
-    with connected(zmq.DEALER, address, rcvtimeo=1000 * PATIENCE) as socket:
+    with connected(zmq.DEALER, address, rcvtimeo=int(1000 * PATIENCE)) as socket:
         for message in messages:
             frames = message if isinstance(message, list) else [message]
             socket.send_multipart([f if isinstance(f, bytes) else msgspec.msgpack.encode(f) for f in frames])
@@ -162,7 +162,7 @@ def test_a_faulty_sender_is_told_why_and_disturbs_no_other(service, messages, ca
 def test_a_message_over_the_limit_is_never_read(service):
     with raw(service[0]) as socket, socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
         socket.send(bytes(LARGEST_MESSAGE + 1))
-        assert monitor.poll(1000 * PATIENCE) and not socket.poll(0)
+        assert monitor.poll(int(1000 * PATIENCE)) and not socket.poll(0)
         socket.disable_monitor()
 
 

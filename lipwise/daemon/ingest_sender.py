@@ -1,7 +1,7 @@
 """`lipwise send`: one stream's way to a server, and its results' way back."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -65,7 +65,9 @@ class Sender:
             yield from self._results()
 
     def request(self, request: Request) -> None:
-        self._socket.send(msgspec.msgpack.encode(request))
+        # After a refused handshake there is nowhere to send to. The missing answer will tell.
+        with suppress(zmq.Again):
+            self._socket.send(msgspec.msgpack.encode(request), zmq.DONTWAIT)
 
     def _results(self) -> list[Final | Rejected]:
         reply = self._reply(PATIENCE)
