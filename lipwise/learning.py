@@ -46,7 +46,7 @@ class Learner:
             return
         face = seen.signs[:, QUALITY] > 0
         with self._lock:
-            self.lips.statistics.add(self.lips.model.features(seen.inputs[face]), states[face])
+            self.lips.statistics.add(seen.inputs[face], states[face])
             self._unsaved += 1
 
     def save(self) -> None:
@@ -56,7 +56,7 @@ class Learner:
                 return
             self._unsaved = 0
             model, statistics = self.lips.model, self.lips.statistics
-            layers = (*model.layers[:-1], statistics.last_layer(self._model.units.kinships))
+            layers = (statistics.classifier(self._model.units.kinships),)
             self.lips = OwnLips(replace(model, layers=layers), statistics)
             if self._profile.checksum("lips") != self._stored:
                 log.warning(

@@ -23,9 +23,12 @@ class GaussianScorer:
     def projected_scores(self, projected: Floats) -> Floats:
         return np.hstack([self.silence.log_likelihoods(projected), self.speech.log_likelihoods(projected)])
 
+    def project(self, frames: Floats) -> Floats:
+        return run_layers(self.projection, frames)
+
     def scores(self, frames: Floats) -> Floats:
         """Log likelihoods (frames, states)."""
-        return self.projected_scores(run_layers(self.projection, frames))
+        return self.projected_scores(self.project(frames))
 
     def open(self) -> "GaussianScorer":
         """It keeps nothing between frames, so every stream can use the same one."""

@@ -1,4 +1,4 @@
-"""A person's lips as sums of a fixed size, from which a lip model's last layer follows."""
+"""A person's lips as sums of a fixed size, from which a linear lip model follows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class LipStatistics:
             for array in (self.counts, self.sums, self.scatter):
                 array /= excess
 
-    def last_layer(self, kinships: Sequence[Ints]) -> Projection:
+    def classifier(self, kinships: Sequence[Ints]) -> Projection:
         """Gaussians with one shared covariance. A state with few steps, or none, looks like its kin."""
         counts, sums = self.counts.astype(np.float64), self.sums.astype(np.float64)
         means = np.broadcast_to(sums.sum(axis=0) / counts.sum(), sums.shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lipwise.features.lips import STATICS
 from lipwise.media.stream import Seconds
-from lipwise.models.layers import Layers, Projection, hidden_output
+from lipwise.models.layers import Layers, Projection
 from lipwise.numeric import Floats, Ints
 
 CONTEXT: tuple[Seconds, ...] = (-0.36, -0.24, -0.16, -0.1, -0.06, -0.02, 0.02, 0.06, 0.12)
@@ -50,10 +50,6 @@ class LipModel:
     """Whitens the DCTs of the mouths that the model was made from."""
     weighting: Layers
     """From the cues in `decoding.fusion` to the log odds of the audio's weight."""
-
-    def features(self, inputs: Floats) -> Floats:
-        """What the last layer is given."""
-        return hidden_output(self.layers[:-1], inputs)
 
     def strangeness(self, frames: Floats) -> Floats:
         """About 1 for a mouth like those in training, and more for a hand or another face."""

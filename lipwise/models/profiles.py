@@ -32,7 +32,10 @@ def profiles_folder() -> Path:
         return Path(home) / "profiles"
     import platformdirs
 
-    return platformdirs.user_data_path("lipwise", appauthor=False) / "profiles"
+    try:
+        return platformdirs.user_data_path("lipwise", appauthor=False) / "profiles"
+    except RuntimeError:
+        raise LipwiseError("this user has no home folder to keep profiles in: set LIPWISE_HOME") from None
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Profile:
     def all(cls) -> list["Profile"]:
         try:
             found = {path.parts[-3] for path in profiles_folder().glob(f"[!.]*/*/{storage.DESCRIPTION_FILE}")}
-        except PermissionError:
+        except (PermissionError, LipwiseError):
             return []
         return [cls(name) for name in sorted(found)]
 

@@ -1,6 +1,7 @@
 """Made-up grammars over the held-out speakers' speech, with and without what they said."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def _phrases(recording: Recording, model: Model):
         *(i for i in range(1, len(spans)) if spans[i][0] - spans[i - 1][-1] > _PAUSE_STEPS),
         len(spans),
     ]
-    for first, end in zip(breaks, breaks[1:], strict=False):
+    for first, end in pairwise(breaks):
         start, stop = max(0, spans[first][0] - 2) * model.step, (spans[end - 1][-1] + 3) * model.step
         yield np.pad(sound[start:stop], to_samples(0.3)), recording.words[first:end]
 
