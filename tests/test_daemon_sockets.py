@@ -119,3 +119,8 @@ def test_a_stalled_subscriber_loses_events_and_sees_the_gap():
 def test_listen_shows_gaps_hides_heartbeats_and_passes_no_control_codes():
     events = [Status(seq=1, state="ready"), Status(seq=2, state="ready"), Error(seq=6, message="a\033[2Jb")]
     assert list(readable(events)) == ["status   ready", "missed   3 events", "error    a [2Jb"]
+
+
+def test_listen_names_the_source_once_there_are_several():
+    ready, joined = Status(state="ready"), Status(state="connected", source="hall")
+    assert list(readable([ready, joined, ready])) == ["status   ready", "status   [hall] connected"]

@@ -15,13 +15,17 @@ from lipwise.cli.main import main
 from lipwise.config import Config
 from lipwise.daemon import web
 from lipwise.daemon.demo import SAMPLE
+from lipwise.daemon.demo.lesson import Lesson
 from lipwise.daemon.demo.site import Site
 from lipwise.daemon.demo.stage import Stage
 from lipwise.daemon.replay import Replay
 from lipwise.daemon.service import Daemon
+from lipwise.daemon.source import Source
 from lipwise.engine import Engine
 from lipwise.media.files import read_media, read_sound
-from lipwise.media.stream import Picture, Sound
+from lipwise.media.stream import Gap, Picture, Sound
+from lipwise.models.profiles import Profile
+from lipwise.recognizer import recognise
 
 
 def test_with_no_portaudio_the_demo_plays_the_sample(tmp_path, monkeypatch, capsys):
@@ -78,6 +82,42 @@ def test_the_slider_adds_noise_of_its_level():
         SAMPLE
     )
     assert 20 * np.log10(added.std()) == pytest.approx(-20, abs=1)
+
+
+class Reader(Source):
+    """Says the sample's first command again and again."""
+
+    def __init__(self):
+        self._command = read_sound(SAMPLE)[:48_000]
+
+    def read(self, hurry):
+        return [Sound(self._command)]
+
+    def now(self):
+        return 0.0
+
+
+def test_enrolment_gives_no_commands_and_then_names_the_speaker(tmp_path):
+    (tmp_path / "phrases.txt").write_text("turn on the kitchen light")
+    config = Config(grammar=str(tmp_path / "phrases.txt"))
+    daemon = Daemon(Engine.load(config), None)
+    stage = Stage(daemon)
+    sources = stage.showing([Reader()])
+    next(sources)
+    stage.lesson = lesson = Lesson(config, "Ada", lips=False)
+    for _ in range(3 * lesson.progress().total):
+        if lesson.step == "reading":
+            assert all(isinstance(item, Gap) for item in stage.read(True))
+    until(lambda: lesson.step != "training")
+    assert lesson.step == "done", lesson.progress()
+    assert stage.read(True) is None and next(sources) is stage
+    events = recognise(daemon.engine, stage.read(True))
+    assert [event.speaker.name for event in events] == ["Ada"]
+
+    voice = Profile("Ada").checksum("voice")
+    again = Lesson(config, "ada", lips=False)
+    until(lambda: again.step == "done")
+    assert again.engine.config.profile == "Ada" and Profile("Ada").checksum("voice") == voice
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from lipwise.cli.options import config_from
 from lipwise.config import DEFAULT_PUBLISH
 from lipwise.events import Error, Event, Final, Partial, Rejected, Status
 
+_MOST_SOURCES = 1000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -41,16 +43,24 @@ def run(args: argparse.Namespace) -> int:
 
 
 def readable(events: Iterable[Event], whole: bool = True) -> Iterator[str]:
-    """A line for each event but heartbeats. If the stream is `whole`, lost events get one too."""
-    seq, status = 0, ""
+    """A line for each event but heartbeats. If the stream is `whole`, lost events get one too.
+
+    Once there has been a second source, each line names its own.
+    """
+    seq, first_source, several = 0, None, False
+    statuses: dict[str, str] = {}
     for event in events:
         if whole and 0 < seq < event.seq - 1:
             yield f"{'missed':<9}{event.seq - seq - 1} events"
         seq, text = event.seq, _describe(event)
         if isinstance(event, Status):
-            if text == status:
+            if statuses.get(event.source) == text:
                 continue
-            status = text
+            statuses = {} if len(statuses) > _MOST_SOURCES else statuses
+            statuses[event.source] = text
+        first_source = event.source if first_source is None else first_source
+        several |= event.source != first_source
+        text = f"[{event.source}] {text}" if several and event.source else text
         # What a peer sends must not reach the terminal as control codes.
         yield f"{event.topic:<9}{''.join(c if c.isprintable() else ' ' for c in text)}"
 

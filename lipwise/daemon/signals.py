@@ -33,7 +33,7 @@ def ending_on_signals() -> Iterator[Ending]:
 
 def leave(status: int) -> int:
     """A thread that comes back from a driver while Python shuts down aborts the process, so skip that."""
-    if any(thread.name in ("camera", "recorder", "control") for thread in threading.enumerate()):
+    if any(thread.name in ("camera", "recorder", "control", "enrolment") for thread in threading.enumerate()):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)

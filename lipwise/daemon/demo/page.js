@@ -2,7 +2,8 @@
 // Everything from the daemon goes into the page as text, never as markup.
 
 const $ = (id) => document.getElementById(id);
-const colour = (name) => getComputedStyle(document.body).getPropertyValue(name);
+const style = getComputedStyle(document.body);
+const [EARS, LIPS, NOISE] = ["--ears", "--lips", "--noise"].map((name) => style.getPropertyValue(name));
 const percent = (share) => `${Math.round(100 * share)}%`;
 const post = (path, content) => fetch(path, { method: "POST", body: JSON.stringify(content) });
 
@@ -23,11 +24,13 @@ function showView({ picture, mouth, corners }) {
   const image = new Image();
   image.onload = () => {
     const canvas = $("picture"), pen = canvas.getContext("2d");
-    [canvas.width, canvas.height] = [image.width, image.height];
+    if (canvas.width !== image.width || canvas.height !== image.height)
+      [canvas.width, canvas.height] = [image.width, image.height];
+    pen.beginPath();
     pen.drawImage(image, 0, 0);
     for (const [x, y] of corners) pen.lineTo(x * image.width, y * image.height);
     pen.closePath();
-    Object.assign(pen, { strokeStyle: colour("--lips"), lineWidth: image.width / 200, lineJoin: "round" });
+    Object.assign(pen, { strokeStyle: LIPS, lineWidth: image.width / 200, lineJoin: "round" });
     pen.stroke();
   };
   image.src = picture;
@@ -55,13 +58,16 @@ let voiceLevel = null;
 
 const noiseLevel = () => ($("noise").value === $("noise").min ? null : Number($("noise").value));
 
-function showLevel(level) {
+function noteLevel(level) {
   recent.push([level, noiseLevel()]);
   if (recent.length > BARS) recent.shift();
+}
+
+function showLevels() {
   const canvas = $("levels"), pen = canvas.getContext("2d"), step = canvas.width / BARS;
   pen.clearRect(0, 0, canvas.width, canvas.height);
-  for (const [which, name, alpha, width] of [[1, "--noise", 0.45, step], [0, "--ears", 1, step * 0.6]]) {
-    Object.assign(pen, { fillStyle: colour(name), globalAlpha: alpha });
+  for (const [which, colour, alpha, width] of [[1, NOISE, 0.45, step], [0, EARS, 1, step * 0.6]]) {
+    Object.assign(pen, { fillStyle: colour, globalAlpha: alpha });
     recent.forEach((levels, i) => {
       if (levels[which] === null) return;
       const height = Math.max(3, canvas.height * (1 - levels[which] / QUIETEST) ** 1.5 || 0);
@@ -151,8 +157,8 @@ function showLesson({ lesson, live, reads_lips, status }) {
   if (!lesson) return;
   const [title, text] = {
     reading: [`Read aloud · ${lesson.done + 1} of ${lesson.total}`, lesson.prompt],
-    training: ["Learning", "That was the last one. A few seconds…"],
-    done: ["Enrolled", `Hello, ${lesson.name}. Now add some noise.`],
+    training: ["Learning", "This takes a few seconds…"],
+    done: ["Enrolled", `Hello, ${lesson.name}. ${reads_lips ? "Now add some noise." : "Say something."}`],
     failed: ["Not enrolled", "That did not work."],
   }[lesson.step];
   setText("lesson-title", title);
@@ -161,7 +167,7 @@ function showLesson({ lesson, live, reads_lips, status }) {
   setText("lesson-close", busy ? "Cancel" : "Close");
   $("lesson-close").hidden = lesson.step === "training";
   $("lesson-note").classList.toggle("retake", lesson.step !== "done");
-  Object.assign($("lesson-progress"), { max: lesson.total, value: lesson.done, hidden: !busy });
+  Object.assign($("lesson-progress"), { max: lesson.total || 1, value: lesson.done, hidden: !busy });
 }
 
 // Wiring
@@ -177,7 +183,7 @@ function showScene(scene) {
   if ($("problems").textContent !== status.problems.join(""))
     $("problems").replaceChildren(...status.problems.map((problem) => element("li", "", problem)));
   showCamera(scene);
-  showLevel(scene.level);
+  showLevels();
   showTrust(scene);
   showLesson(scene);
 }
@@ -202,12 +208,34 @@ $("more").onclick = () => {
 };
 $("enrol").onsubmit = async (submit) => {
   submit.preventDefault();
-  const reply = await post("enrol", { name: $("name").value });
-  setText("enrol-error", reply.ok ? "" : await reply.text());
+  $("start").disabled = true;
+  setText("enrol-error", "Getting ready…");
+  const reply = await post("enrol", { name: $("name").value }).catch(() => null);
+  setText("enrol-error", !reply ? "The demo has stopped." : reply.ok ? "" : await reply.text());
+  $("start").disabled = false;
 };
 $("lesson-close").onclick = () => post("enrol", { name: null });
 
+// Only the newest picture and scene are drawn, so a slow or hidden page never falls behind.
+let due = {};
+function draw() {
+  const { view, scene } = due;
+  due = {};
+  if (view) showView(view);
+  if (scene) showScene(scene);
+}
+
 const stream = new EventSource("stream");
-for (const [kind, show] of Object.entries({ hello: greet, scene: showScene, view: showView, event: showEvent }))
-  stream.addEventListener(kind, (message) => show(JSON.parse(message.data)));
-stream.onerror = () => showState("Stopped", false);
+const on = (kind, handle) => stream.addEventListener(kind, (message) => handle(JSON.parse(message.data)));
+on("hello", greet);
+on("event", showEvent);
+on("view", (view) => (due.view = view));
+on("scene", (scene) => {
+  noteLevel(scene.level);
+  if (!due.scene) requestAnimationFrame(draw);
+  due.scene = scene;
+});
+stream.onerror = () => {
+  due = {};
+  showState("Stopped", false);
+};
