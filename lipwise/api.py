@@ -15,7 +15,7 @@ from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Partial, Rejected
 from lipwise.media.resample import Resampler
-from lipwise.media.stream import SAMPLE_RATE, Picture, Seconds, Sound, to_samples
+from lipwise.media.stream import SAMPLE_RATE, Item, Picture, Seconds, Sound, to_samples
 from lipwise.numeric import Pixels
 from lipwise.recognizer import Recognizer, recognise
 
@@ -58,9 +58,10 @@ class Lipwise:
         """Every utterance in an audio or video file."""
         from lipwise.media.files import read_media
 
-        engine = self._engine
-        items = read_media(file, sound=engine.config.streams != "video", pictures=engine.watches)
-        source = str(file) if isinstance(file, str | Path) else ""
+        engine, source = self._engine, str(file) if isinstance(file, str | Path) else ""
+        items = read_media(file, pictures=engine.watches)
+        if not (engine.watches and engine.lips):
+            items = _with_sound(items, source or "the input")
         return [event for event in recognise(engine, items, source) if isinstance(event, Final | Rejected)]
 
     def stream(self, rate: float = SAMPLE_RATE, *, source: str = "", partials: bool = False) -> "Stream":
@@ -135,6 +136,15 @@ class Stream:
     def _check_open(self) -> None:
         if self._finished:
             raise LipwiseError("this stream is finished; make a new one")
+
+
+def _with_sound(items: Iterable[Item], name: str) -> Iterator[Item]:
+    heard = False
+    for item in items:
+        heard |= isinstance(item, Sound)
+        yield item
+    if not heard:
+        raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
 
 def _utterances(events: list[Event]) -> list[Partial | Final | Rejected]:

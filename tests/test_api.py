@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import av
 import jsonschema
 import msgspec
 import numpy as np
@@ -94,6 +95,16 @@ def test_keywords_override_a_settings_file(tmp_path):
 def test_bad_input_is_named(home, call, cause):
     with pytest.raises(lipwise.LipwiseError, match=cause):
         call(home)
+
+
+def test_a_film_with_no_sound_is_an_error_and_not_an_empty_result(home, tmp_path):
+    with av.open(tmp_path / "silent.avi", "w") as file:
+        track = file.add_stream("mpeg4", 25, width=64, height=64)
+        frame = av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8))
+        for packets in (track.encode(frame), track.encode()):
+            file.mux(packets)
+    with pytest.raises(lipwise.LipwiseError, match="no sound track"):
+        home.transcribe(tmp_path / "silent.avi")
 
 
 def test_every_public_name_exists_and_a_subscriber_loads_no_numerics():

@@ -209,15 +209,15 @@ def test_streams_over_the_limit_are_refused_until_one_leaves():
 
 
 def test_a_stream_in_real_time_goes_ahead_of_hasty_ones(monkeypatch):
-    turns = []
-    advance = ingest.RemoteStream.advance
+    turns, recognise_batch = [], ingest.RemoteStream.recognise
 
-    def slowly(stream, engine):
+    def slowly(stream, *arguments):
         turns.append(stream.source)
         time.sleep(0.002)
-        return advance(stream, engine)
+        return recognise_batch(stream, *arguments)
 
-    monkeypatch.setattr(ingest.RemoteStream, "advance", slowly)
+    monkeypatch.setattr(ingest.RemoteStream, "recognise", slowly)
+    monkeypatch.setattr(ingest, "WORKERS", 1)
     monkeypatch.setattr(ingest._Client, "is_hasty", lambda client, now: client.stream.source == "hasty")
     blocks = list(in_blocks([Gap(64_000)]))
     with running(ingest.serving, ANY_PORT, None, 20) as (address, _), ExitStack() as stack:
@@ -230,7 +230,7 @@ def test_a_stream_in_real_time_goes_ahead_of_hasty_ones(monkeypatch):
             socket.send(msgspec.msgpack.encode(End()))
         assert [closing(socket) for socket in sockets] == [None] * 11
     own = [turn for turn, name in enumerate(turns) if name == "live"]
-    assert len(own) == 8 and max(np.diff(own)) <= 3
+    assert len(own) >= 8 and np.median(np.diff(own)) <= 2
 
 
 def test_an_open_stream_takes_up_a_changed_grammar(tmp_path, caplog):

@@ -16,7 +16,7 @@ from lipwise.cli.listen import readable
 from lipwise.cli.options import config_from
 from lipwise.cli.run import add_device_options
 from lipwise.config import Config
-from lipwise.daemon.signals import ending_on_signals, leave
+from lipwise.daemon.signals import ending_on_signals, leaving_drivers
 from lipwise.errors import LipwiseError
 from lipwise.events import Event
 
@@ -46,8 +46,7 @@ def run(args: argparse.Namespace) -> int:
         return _send_files(config, args)
     if args.fast:
         raise LipwiseError("--fast goes with files")
-    _send_devices(config, args)
-    return leave(0)
+    return leaving_drivers(lambda: _send_devices(config, args))
 
 
 def _print(results: Iterable[Event], as_json: bool) -> None:
@@ -74,7 +73,7 @@ def _send_files(config: Config, args: argparse.Namespace) -> int:
     return status
 
 
-def _send_devices(config: Config, args: argparse.Namespace) -> None:
+def _send_devices(config: Config, args: argparse.Namespace) -> int:
     """Until a signal. The devices are open only while a server listens, and a lost one is waited for."""
     from lipwise.daemon.capture import live_items
     from lipwise.daemon.ingest_sender import StreamLost, sending
@@ -99,3 +98,4 @@ def _send_devices(config: Config, args: argparse.Namespace) -> None:
                     log.warning("%s (trying again until it works)", fault := str(error))
                 ending.action = None
                 time.sleep(0 if stopped.is_set() else RETRY_SECONDS)
+    return 0

@@ -1,4 +1,4 @@
-"""`lipwise serve --ingest`: many remote streams, taken in turn on one thread.
+"""`lipwise serve --ingest`: many remote streams, which take turns on a pool of threads.
 
 A turn recognises all that a stream has sent since its last one. So the busier the server, the larger
 the batches, and the less each second of sound costs.
@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -39,8 +40,13 @@ log = logging.getLogger(__name__)
 
 OPENING_PATIENCE: Seconds = 30.0
 """A sender opens its devices only once it is welcome."""
-_RECEIVING: Seconds = 0.002
-"""The longest spent on the socket between two turns."""
+WORKERS = 2
+"""Nearly half of a turn holds the interpreter's lock, so more would only wait for it."""
+_MOST_TURNS = 3 * WORKERS
+"""Enough to keep the workers busy for a tick. A batch is cut as late as it can be."""
+_TICK: Seconds = 0.001
+_RECEIVING: Seconds = 0.005
+"""The longest spent on the socket in a tick."""
 _MOST_FROM_ONE = 4
 """ZeroMQ takes from each sender in turn, so by this many from a flood the others have been read too."""
 _HEAD_START: Seconds = 1.0
@@ -77,52 +83,63 @@ class _Server:
     def __init__(self, hub: Hub, socket: Socket, most_streams: int) -> None:
         self._hub, self._socket, self._most_streams = hub, socket, most_streams
         self._clients: dict[bytes, _Client] = {}
-        self._due: dict[bytes, _Client] = {}
-        """In the order in which they fell due."""
+        self._waiting: dict[bytes, _Client] = {}
+        """For a turn, in the order in which they fell due."""
+        self._hasty: dict[bytes, _Client] = {}
+        """The same for those that are faster than real time."""
+        self._turns: dict[bytes, Future[list[Event]]] = {}
+        self._next_sweep = 0.0
 
     def run(self) -> None:
-        next_sweep = 0.0
-        while not self._hub.stopping:
-            if not self._due:
-                self._socket.poll(100)
-            self._receive()
-            self._round()
-            if (now := time.monotonic()) >= next_sweep:
-                next_sweep = now + 0.25
-                self._sweep(now)
-        for client in list(self._clients.values()):
-            self._close(client, "the server has stopped", quietly=True)
+        with ThreadPoolExecutor(WORKERS, "recognise") as self._workers:
+            while not self._hub.stopping:
+                if not self._turns:
+                    self._socket.poll(100)
+                self._receive()
+                for peer in [peer for peer, turn in self._turns.items() if turn.done()]:
+                    self._end_turn(self._clients[peer])
+                while self._waiting and len(self._turns) < _MOST_TURNS:
+                    self._start_turn(self._waiting)
+                while self._hasty and len(self._turns) < WORKERS:
+                    self._start_turn(self._hasty)
+                if (now := time.monotonic()) >= self._next_sweep:
+                    self._sweep(now)
+                time.sleep(_TICK)
+            for client in list(self._clients.values()):
+                self._close(client, "the server has stopped", quietly=True)
 
-    def _round(self) -> None:
-        """Each stream that is due has a turn, except that all hasty ones share a single turn."""
-        now, hasty_served = time.monotonic(), False
-        for client in list(self._due.values()):
-            hasty = client.is_hasty(now)
-            if self._due.get(client.peer) is not client or self._hub.stopping:
-                continue
-            if hasty and hasty_served:
-                self._tell(client, [], now)
-                continue
-            hasty_served |= hasty
-            del self._due[client.peer]
-            with self._isolated(client):
-                self._turn(client)
-            self._receive()
+    def _queue(self, client: _Client, now: float) -> None:
+        if not self._is_served(client) and (client.ending or client.stream.is_due):
+            (self._hasty if client.is_hasty(now) else self._waiting)[client.peer] = client
 
-    def _turn(self, client: _Client) -> None:
-        stream = client.stream
-        events = stream.advance(self._hub.engine) if stream.backlog else []
-        client.active_at = time.monotonic()
-        self._tell(client, events, client.active_at)
-        if client.ending and not stream.backlog:
-            self._close(client)
-        elif stream.backlog:
-            self._due[client.peer] = client
+    def _is_served(self, client: _Client) -> bool:
+        return client.peer in self._waiting or client.peer in self._turns or client.peer in self._hasty
+
+    def _start_turn(self, queue: dict[bytes, _Client]) -> None:
+        client = queue.pop(next(iter(queue)))
+        with self._isolated(client):
+            stream = client.stream
+            self._turns[client.peer] = self._workers.submit(stream.recognise, stream.take(), self._hub.engine)
+
+    def _end_turn(self, client: _Client) -> None:
+        client.active_at = now = time.monotonic()
+        with self._isolated(client):
+            self._tell(client, self._turns.pop(client.peer).result(), now)
+            if client.ending and not client.stream.backlog:
+                self._close(client)
+            else:
+                self._queue(client, now)
 
     def _sweep(self, now: float) -> None:
+        """Closes silent streams, and keeps hasty ones going however busy the server is."""
+        self._next_sweep = now + 0.25
+        if self._hasty:
+            self._start_turn(self._hasty)
         for client in list(self._clients.values()):
             patience = PATIENCE if client.stream.received else OPENING_PATIENCE
-            if client.peer not in self._due and now - client.active_at > patience:
+            if self._is_served(client):
+                self._tell(client, [], now)
+            elif now - client.active_at > patience:
                 self._close(client, f"no sound came for {patience:g} s")
 
     def _receive(self) -> None:
@@ -175,8 +192,7 @@ class _Server:
                 stream.add(request)
             case _:
                 raise LipwiseError("a stream is one hello, then blocks, then one end")
-        if client.ending or stream.backlog:
-            self._due[client.peer] = client
+        self._queue(client, now)
 
     def _tell(self, client: _Client, events: list[Event], now: float) -> None:
         """Publishes. The sender gets its results, and word of progress often enough to keep sending."""
@@ -189,10 +205,12 @@ class _Server:
     def _close(self, client: _Client, problem: str | None = None, quietly: bool = False) -> None:
         if self._clients.pop(client.peer, None) is None:
             return
-        self._due.pop(client.peer, None)
-        stream = client.stream
+        self._waiting.pop(client.peer, None)
+        self._hasty.pop(client.peer, None)
+        stream, turn = client.stream, self._turns.pop(client.peer, None)
         with self._isolated(client):
-            self._tell(client, stream.finish(cut=problem is not None), time.monotonic())
+            events = turn.result() if turn else []
+            self._tell(client, events + stream.finish(cut=problem is not None), time.monotonic())
         if problem and not quietly:
             self._hub.report(problem, stream.source)
         self._hub.publish(

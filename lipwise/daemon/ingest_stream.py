@@ -13,18 +13,21 @@ from lipwise.daemon.ingest_messages import (
     Hello,
     earliest_crop,
 )
+from lipwise.daemon.source import IDLE_STEP
+from lipwise.daemon.timeline import length_of
 from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Rejected
-from lipwise.media.stream import Gap, Mouth, Samples, Sound, to_seconds
+from lipwise.media.stream import Gap, Item, Mouth, Samples, Sound, to_samples, to_seconds
 from lipwise.recognizer import Recognizer
 
 LOUDEST = 1e6
 """Full scale is 1, but some float files hold samples on the scale of 16 bits."""
+_IDLE_BATCH: Samples = to_samples(IDLE_STEP)
 
 
 class RemoteStream:
-    """It reads no clock and no socket. `add` and `advance` raise LipwiseError for a faulty block."""
+    """It reads no clock and no socket. `add` and `take` raise LipwiseError for a faulty block."""
 
     def __init__(self, engine: Engine, hello: Hello) -> None:
         self.source, self.live = hello.source, hello.live
@@ -39,6 +42,10 @@ class RemoteStream:
     @property
     def backlog(self) -> Samples:
         return self.received - self.heard
+
+    @property
+    def is_due(self) -> bool:
+        return self.backlog >= (1 if self._recognizer.in_utterance else _IDLE_BATCH)
 
     def add(self, block: Block) -> None:
         if block.time < self.received:
@@ -60,24 +67,32 @@ class RemoteStream:
             self._waiting.append(bytearray(block.sound))
         self.received = block.end
 
-    def advance(self, engine: Engine) -> list[Event]:
-        """Recognises one batch. Another `engine` takes over between utterances."""
+    def take(self) -> list[Item]:
+        """The next batch: its mouths, then its sound."""
+        if not self._waiting:
+            return []
+        sound, items = self._next_sound(), list[Item]()
+        self.heard += length_of(sound)
+        while self._mouths and self._mouths[0].time < self.heard:
+            items.append(self._mouths.popleft())
+        return [*items, sound]
+
+    def recognise(self, batch: list[Item], engine: Engine) -> list[Event]:
+        """May run on another thread, beside `add` only. Another `engine` takes over between utterances."""
         recognizer, events = self._recognizer, []
         if engine is not self._engine and not recognizer.in_utterance:
             self._engine = engine
             events += recognizer.switch(engine)
-        batch = self._next_batch()
-        self.heard += batch.length if isinstance(batch, Gap) else len(batch.samples)
-        while self._mouths and self._mouths[0].time < self.heard:
-            recognizer.push(self._mouths.popleft())
-        return events + recognizer.push(batch)
+        for item in batch:
+            events += recognizer.push(item)
+        return events
 
     def finish(self, cut: bool) -> list[Event]:
         """What was `cut` off may be only the start of a command, and is late by now, so it is rejected."""
         events = self._recognizer.finish()
         return [_rejected(event) if cut and isinstance(event, Final) else event for event in events]
 
-    def _next_batch(self) -> Sound | Gap:
+    def _next_sound(self) -> Sound | Gap:
         first = self._waiting.popleft()
         if isinstance(first, Gap):
             if first.length > LONGEST_BLOCK:
