@@ -46,7 +46,7 @@ class Noise:
             return babble(sounds, length, self.talkers, rng)
         # No gain brings digital silence to an SNR.
         for _ in range(100):
-            if (noise := excerpt(sounds[rng.integers(len(sounds))], length, rng)).any():
+            if (noise := excerpt(sounds[int(rng.integers(len(sounds)))], length, rng)).any():
                 return noise
         raise LipwiseError(f"{self.name}: the noise is mostly silence")
 

@@ -55,7 +55,8 @@ def as_html(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
     from lipwise.training.plots import plots
 
     page = Path(__file__).with_suffix(".html").read_text("utf-8")
-    return jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True).render(
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(page).render(
         evaluation=evaluation,
         settings=settings,
         recognition=recognition_table(evaluation),
