@@ -1,14 +1,24 @@
 """Through the real drivers: PortAudio on a private PulseAudio, and OpenCV on an MJPEG stream."""
 
+import subprocess
 from itertools import islice
 
 import msgspec
 import numpy as np
 import pytest
 from conftest import need
-from rig import HAS_PULSEAUDIO, CameraServer, Running, SoundServer, as_played, jpeg, room_tone, static
+from rig import (
+    HAS_PULSEAUDIO,
+    LIPWISE,
+    CameraServer,
+    Running,
+    SoundServer,
+    as_played,
+    jpeg,
+    room_tone,
+    static,
+)
 
-from lipwise.cli.main import main
 from lipwise.config import Config
 from lipwise.daemon.capture import live_items
 from lipwise.daemon.checkup import check_camera, check_microphone, judge_level
@@ -91,11 +101,13 @@ def test_live_items_gives_both_streams_or_says_that_there_is_no_microphone(micro
         assert next(item for item in items if isinstance(item, Sound)).samples.dtype == np.float32
 
 
-def test_doctor_names_the_fixes_for_silence_and_for_no_face(microphone, camera, capsys):
+def test_doctor_names_the_fixes_for_silence_and_for_no_face(microphone, camera):
     microphone.start()
     camera.start()
-    assert main(["doctor", "--seconds", "1", "--microphone", "pulse", "--camera", camera.url]) == 1
-    faults = " ".join(line for line in capsys.readouterr().out.splitlines() if line.startswith("FIX"))
+    command = [*LIPWISE, "doctor", "--seconds", "1", "--microphone", "pulse", "--camera", camera.url]
+    doctor = subprocess.run(command, capture_output=True, text=True)
+    assert doctor.returncode == 1
+    faults = " ".join(line for line in doctor.stdout.splitlines() if line.startswith("FIX"))
     assert "silent; unmute it" in faults and "face the camera" in faults
 
 

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     elif config.control and config.control.startswith("tcp://") and config.key:
         request = SetGrammar(text=read_text(args.file))  # The daemon may be on another machine.
     else:
-        request = SetGrammar(path=str(Path(args.file).absolute()))
+        request = SetGrammar(read_text(args.file), str(Path(args.file).absolute()))
     status = ask(request, config.control, keys_from(config), timeout=30 if args.file else 5)
     print(msgspec.json.format(msgspec.json.encode(status)).decode())
     return 0

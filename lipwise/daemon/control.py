@@ -43,7 +43,10 @@ class Resume(_Command, tag="resume"):
 
 
 class SetGrammar(_Command, tag="grammar"):
-    """The grammar's `text`, or its `path` on the daemon's machine, which may be a built-in one's name."""
+    """The grammar's `text`, or its `path` on the daemon's machine, which may be a built-in one's name.
+
+    Given both, the file is read if it can be, since only a file can refer to lists of names beside it.
+    """
 
     text: str | None = None
     path: str | None = None
@@ -69,11 +72,11 @@ def default_address() -> str:
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
     except OSError as error:
-        raise LipwiseError(f"{folder}: {error.strerror}; name another address with --control") from None
+        raise LipwiseError(f"{folder}: {error.strerror}") from None
     if user is not None and (
         found.st_uid != user or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077
     ):
-        raise LipwiseError(f"{folder} is open to other users; delete it, or name an address with --control")
+        raise LipwiseError(f"{folder} is open to other users; delete it")
     return f"ipc://{folder / 'control'}"
 
 
@@ -85,10 +88,11 @@ def serving(daemon: "Daemon", address: str | None, keys: Keys | None) -> Iterato
             socket = stack.enter_context(
                 bound(zmq.ROUTER, address or default_address(), keys, maxmsgsize=LARGEST_REQUEST, rcvhwm=4)
             )
-        except AddressInUse:
+        except LipwiseError as error:
             if address:
                 raise
-            log.warning("another daemon has the default control socket; give this one its own with --control")
+            why = "another daemon has the default one" if isinstance(error, AddressInUse) else error
+            log.warning("no control socket (%s); give this daemon one with --control", why)
             yield None
             return
         if (file := Path(address_of(socket).removeprefix("ipc://"))).is_socket():
@@ -101,12 +105,12 @@ def serving(daemon: "Daemon", address: str | None, keys: Keys | None) -> Iterato
             yield listening
         finally:
             done.set()
-            thread.join(0.7)
+            thread.join(0.4)
 
 
 def _serve(socket: Socket, daemon: "Daemon", done: threading.Event) -> None:
     while not done.is_set():
-        if socket.poll(400):
+        if socket.poll(300):
             frames = socket.recv_multipart()
             # REQ sockets and proxies wrap a request in an envelope that ends with an empty frame.
             envelope = frames.index(b"") + 1 if b"" in frames else 1
@@ -143,12 +147,14 @@ def _obey(daemon: "Daemon", request: Request) -> None:
             daemon.pause()
         case Resume():
             daemon.resume()
-        case SetGrammar(str(text), None):
-            daemon.switch(daemon.engine.parse_grammar(text))
-        case SetGrammar(None, str(path)):
+        case SetGrammar(text, str(path)) if text is None or os.access(path, os.R_OK):
+            if Path(path).is_fifo() or Path(path).is_char_device():
+                raise LipwiseError(f"{path} is not a file")  # Reading a pipe might never end.
             daemon.switch(daemon.engine.read_grammar(path))
+        case SetGrammar(str(text), _):
+            daemon.switch(daemon.engine.parse_grammar(text))
         case _:
-            raise LipwiseError("give the grammar's text or its path, and not both")
+            raise LipwiseError("give the grammar's text or its path")
 
 
 def ask(

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -80,7 +80,7 @@ class Recorder:
 
     def __exit__(self, *_: object) -> None:
         self._queue.put(None)
-        self._thread.join(0.7)
+        self._thread.join(0.5)
 
     def _write_all(self) -> None:
         try:
@@ -100,7 +100,7 @@ class Recorder:
                     pictures.append(item)
                     continue
                 shape = pictures[0].pixels.shape if pictures else shape
-                if not part or part.shape != shape or part.size() >= part_size:
+                if not part or part.shape != shape or part.size >= part_size:
                     if part:
                         part.close()
                     self._make_room(self._cap - 2 * part_size)
@@ -121,7 +121,7 @@ class Recorder:
         for path, size in sizes.items():
             if total <= most:
                 break
-            path.unlink()
+            path.unlink(missing_ok=True)
             total -= size
 
 
@@ -146,7 +146,8 @@ def follows(earlier: Path, later: Path) -> bool:
 class _Part:
     def __init__(self, path: Path, start: Samples, shape: tuple[int, ...] | None) -> None:
         self.shape = shape
-        self._path, self._start = path, start
+        self.size = 0
+        self._start = start
         path.touch(mode=0o600, exist_ok=False)
         self._container = av.open(f"file:{path}", "w", format="matroska", container_options=_MUXING)
         self._sound = self._container.add_stream("pcm_f32le", rate=SAMPLE_RATE, layout="mono")
@@ -156,19 +157,20 @@ class _Part:
             self._pictures.pix_fmt = "gray"
             self._pictures.codec_context.thread_count = 1
 
-    def size(self) -> int:
-        return self._path.stat().st_size
-
     def write(self, pictures: list[Picture], sound: Sound, clock: Samples) -> None:
         for picture in pictures:
             image = av.VideoFrame.from_ndarray(picture.pixels, "gray")
             image.pts, image.time_base = picture.time // TICK - self._start // TICK, Fraction(1, 1000)
-            self._container.mux(self._pictures.encode(image))
+            self._mux(self._pictures.encode(image))
         if len(sound.samples):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound.samples)[None], "flt", "mono")
             frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
             frame.pts = clock - self._start
-            self._container.mux(self._sound.encode(frame))
+            self._mux(self._sound.encode(frame))
+
+    def _mux(self, packets: "list[av.Packet[Any]]") -> None:
+        self.size += sum(packet.size for packet in packets)
+        self._container.mux(packets)
 
     def close(self) -> None:
         self._container.close()

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from lipwise.daemon.recording import follows, parts_in, with_gaps
 from lipwise.daemon.source import IDLE_STEP, Source
 from lipwise.daemon.timeline import TICK, length_of, shifted
@@ -13,6 +15,7 @@ from lipwise.media.containers import MediaBytes
 from lipwise.media.files import read_media
 from lipwise.media.portaudio import BLOCK_SECONDS
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Seconds, Sound, to_samples
+from lipwise.media.tracks import SHORTEST_GAP
 
 MOST_AT_ONCE: Samples = SAMPLE_RATE
 
@@ -71,11 +74,15 @@ def _has_sound_track(path: Path) -> bool:
 
 
 def _joined(paths: Sequence[Path], pictures: bool) -> Iterator[Item]:
-    clock = 0
+    clock, heard = 0, False
     for path in paths:
         start = clock // TICK * TICK  # A recording times its pictures from a whole tick.
         for item in read_media(path, pictures=pictures):
             clock += length_of(item)
+            if heard and isinstance(item, Gap) and item.length < SHORTEST_GAP:
+                # A sound track often ends just before the pictures do. That is no lost microphone.
+                item = Sound(np.zeros(item.length, np.float32))
+            heard = isinstance(item, Sound) or (heard and isinstance(item, Picture))
             yield from with_gaps(item) if isinstance(item, Sound) else [shifted(item, start)]
 
 

@@ -6,6 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from weakref import WeakSet
+
+_earlier_threads: WeakSet[threading.Thread] = WeakSet()
+"""Those of a program that calls a command, which are not the command's to end."""
 
 
 class Ending:
@@ -23,6 +27,7 @@ class Ending:
 @contextmanager
 def ending_on_signals() -> Iterator[Ending]:
     ending = Ending()
+    _earlier_threads.update(threading.enumerate())
     before = {number: signal.signal(number, ending.handle) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         yield ending
@@ -32,9 +37,11 @@ def ending_on_signals() -> Iterator[Ending]:
 
 
 def leave(status: int) -> int:
-    """A thread that comes back from a driver while Python shuts down aborts the process, so skip that."""
-    if any(thread.name in ("camera", "recorder", "control", "enrolment") for thread in threading.enumerate()):
+    """Returns the status or, if the command has left a thread inside OpenCV, ends the process with it.
+
+    Such a thread aborts the process if it comes back while Python is shutting down.
+    """
+    if any(t.name in ("camera", "enrolment") and t not in _earlier_threads for t in threading.enumerate()):
         sys.stdout.flush()
-        sys.stderr.flush()
         os._exit(status)
     return status

@@ -58,6 +58,8 @@ def serving(site: Site, address: str) -> Iterator[str]:
         try:
             yield f"http://{host}:{server.server_address[1]}"
         finally:
+            with suppress(OSError):
+                server.socket.shutdown(socket.SHUT_RDWR)  # Wakes the server, where the system allows it.
             server.shutdown()
 
 

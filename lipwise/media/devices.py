@@ -59,7 +59,7 @@ class Device(ABC, Generic[_Delivery]):
     def __exit__(self, *_: object) -> None:
         self._closed.set()
         self._interrupt()
-        self._threads[-1].join(0.3)
+        self._threads[-1].join(0.15)
 
     def take(self, wait: Seconds = 0.0) -> list[_Delivery]:
         """All that has arrived, oldest first. It also looks for a stall, so call it often."""
