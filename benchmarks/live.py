@@ -134,10 +134,13 @@ def words_of(results):
     return " ".join(finals) or max(results, key=lambda r: r.confidence).text if results else ""
 
 
+def load_engine(args):
+    grammar = str(args.shared / "grammars/grid.jsgf")
+    return Engine.load(Config(model=args.model, profile=args.profile, grammar=grammar))
+
+
 def accuracy(args):
-    config = Config(model=args.model, profile=args.profile, grammar=str(args.shared / "grammars/grid.jsgf"))
-    engine, clips = Engine.load(config), []
-    from_files = []
+    engine, clips, from_files = load_engine(args), [], []
 
     def recognised_first():
         for clip in read_clips(args, args.clips):
@@ -265,7 +268,7 @@ def drift(args):
 
 
 def memory(args):
-    live_simulated.memory(Engine.load(Config()), args.shared, args.hours)
+    live_simulated.memory(load_engine(args), args.shared, list(read_clips(args, 10)), args.hours)
 
 
 PARTS = {part.__name__: part for part in (accuracy, pause, faults, cost, drift, memory)}

@@ -1,6 +1,8 @@
 """The parts of benchmarks/live.py that are fed fast, with simulated devices."""
 
 import time
+from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import psutil
@@ -13,6 +15,7 @@ from lipwise.daemon.sockets import connected
 from lipwise.daemon.source import Source
 from lipwise.daemon.timeline import Timeline
 from lipwise.events import Final
+from lipwise.features.tracking import MouthTracker
 from lipwise.media.files import read_sound
 from lipwise.media.stream import SAMPLE_RATE, Picture
 from lipwise.recognizer import Recognizer, warm_up
@@ -69,14 +72,20 @@ def drift(engine):
 
 
 class Day(Source):
-    """Each hour: 50 minutes of real noise and babble that never falls silent, then 10 of commands."""
+    """Each hour: 50 minutes of real noise and babble that never falls silent, then 10 of commands.
 
-    def __init__(self, shared, hours):
+    The mouths were tracked once, and go round and round.
+    """
+
+    def __init__(self, shared, clips, hours):
         noises = [read_sound(path) for path in sorted((shared / "corpora/noise/dev").glob("*.opus"))]
         noise = np.concatenate([0.05 * sound / sound.std() for sound in noises])
         self._noise, self._commands = (
-            np.array_split(s, len(s) // SAMPLE_RATE) for s in (noise, read_sound(SAMPLE))
+            np.array_split(s, len(s) // SAMPLE_RATE)
+            for s in (noise, np.concatenate([c.sound for c in clips]))
         )
+        tracker, pictures = MouthTracker(), [picture for clip in clips for picture in clip.pictures]
+        self._mouths = cycle([tracker.track(Picture(640 * n, pixels)) for n, pixels in enumerate(pictures)])
         self._feed = simulated(self._blocks(hours), 200, np.random.default_rng(0))
         self._heard = 0
         self.resident = []
@@ -92,15 +101,18 @@ class Day(Source):
             yield block
 
     def read(self, hurry):
-        return next(self._feed, None)
+        items = next(self._feed, None)
+        return items and [
+            replace(next(self._mouths), time=i.time) if isinstance(i, Picture) else i for i in items
+        ]
 
     def now(self):
         return self._heard / SAMPLE_RATE
 
 
-def memory(engine, shared, hours):
+def memory(engine, shared, clips, hours):
     warm_up(engine)
-    day, began = Day(shared, hours), time.process_time()
+    day, began = Day(shared, clips, hours), time.process_time()
     with (
         Publisher("tcp://127.0.0.1:*") as publisher,
         connected(zmq.SUB, publisher.address, rcvhwm=1) as stalled,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from lipwise.cli.listen import readable
 from lipwise.cli.options import add_recognition_options, config_from
 from lipwise.cli.run import add_device_options
-from lipwise.daemon.signals import Ending, ending_on_signals, leave
+from lipwise.daemon.signals import Ending, ending_on_signals, leaving_drivers
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Partial, Result
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with ending_on_signals() as ending:
-        return leave(_demonstrate(args, ending))
+        return leaving_drivers(lambda: _demonstrate(args, ending))
 
 
 def _demonstrate(args: argparse.Namespace, ending: Ending) -> int:

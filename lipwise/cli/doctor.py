@@ -5,7 +5,7 @@ from itertools import chain
 
 from lipwise.cli.options import add_recognition_options, config_from
 from lipwise.cli.run import add_device_options
-from lipwise.daemon.signals import leave
+from lipwise.daemon.signals import leaving_drivers
 from lipwise.errors import LipwiseError
 
 
@@ -16,6 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    return leaving_drivers(lambda: _examine(args))
+
+
+def _examine(args: argparse.Namespace) -> int:
     from lipwise.daemon.checkup import check_camera, check_engine, check_microphone
 
     if not 1 <= args.seconds <= 600:
@@ -30,4 +34,4 @@ def run(args: argparse.Namespace) -> int:
         print(f"{verdict:<5}{subject:<12}{text}", flush=True)
         faults += verdict == "FIX"
     print(f"\n{faults} to fix." if faults else "\nAll is well. Try `lipwise demo`.")
-    return leave(int(faults > 0))
+    return int(faults > 0)

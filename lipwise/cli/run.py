@@ -8,7 +8,7 @@ from pathlib import Path
 from lipwise.cli.keygen import add_key_options
 from lipwise.cli.options import add_recognition_options, config_from
 from lipwise.config import DEFAULT_PUBLISH, Config
-from lipwise.daemon.signals import Ending, ending_on_signals, leave
+from lipwise.daemon.signals import Ending, ending_on_signals, leaving_drivers
 from lipwise.errors import LipwiseError
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
             raise LipwiseError("--fast goes with --replay")
         if config.record and args.replay:
             log.info("nothing is recorded during a replay")
-        return leave(_serve(config, args, ending))
+        return leaving_drivers(lambda: _serve(config, args, ending))
 
 
 def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:

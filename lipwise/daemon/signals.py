@@ -6,10 +6,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from weakref import WeakSet
-
-_earlier_threads: WeakSet[threading.Thread] = WeakSet()
-"""Those of a program that calls a command, which are not the command's to end."""
 
 
 class Ending:
@@ -27,7 +23,6 @@ class Ending:
 @contextmanager
 def ending_on_signals() -> Iterator[Ending]:
     ending = Ending()
-    _earlier_threads.update(threading.enumerate())
     before = {number: signal.signal(number, ending.handle) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         yield ending
@@ -36,12 +31,14 @@ def ending_on_signals() -> Iterator[Ending]:
             signal.signal(number, handler)
 
 
-def leave(status: int) -> int:
-    """Returns the status or, if the command has left a thread inside OpenCV, ends the process with it.
+def leaving_drivers(command: Callable[[], int]) -> int:
+    """Runs a command. If it leaves a thread inside OpenCV, the process ends here with the command's status.
 
     Such a thread aborts the process if it comes back while Python is shutting down.
     """
-    if any(t.name in ("camera", "enrolment") and t not in _earlier_threads for t in threading.enumerate()):
+    before = set(threading.enumerate())
+    status = command()
+    if any(thread.name in ("camera", "enrolment") for thread in set(threading.enumerate()) - before):
         sys.stdout.flush()
         os._exit(status)
     return status
