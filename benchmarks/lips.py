@@ -113,7 +113,9 @@ class Job:
         sound, wanted = read_sound(reference.path), {case.view for case in self.engines}
         pictures = [item for item in read_media(reference.path) if isinstance(item, Picture)]
         clear = views.tracked(pictures)
-        mouths = {"clear": clear, "dubbed": clear, "still": views.still(clear)}
+        mouths = {"clear": clear, "dubbed": clear}
+        if "still" in wanted:
+            mouths["still"] = views.still(clear)
         if "covered" in wanted:
             mouths["covered"] = views.tracked(views.covered(pictures, clear))
         if "frozen" in wanted:

@@ -9,8 +9,7 @@ import numpy as np
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.stream import Mouth, Picture
 
-_SILENT_PICTURES = slice(1, 7)
-"""GRID's talkers start after these."""
+_CALM_PICTURES = 6
 
 
 def tracked(pictures: Iterable[Picture]) -> list[Mouth]:
@@ -43,7 +42,11 @@ def covered(pictures: Sequence[Picture], mouths: Sequence[Mouth]) -> list[Pictur
 
 
 def still(mouths: Sequence[Mouth]) -> list[Mouth]:
-    """The silent opening, played back and forth: a live face, with the camera's noise, that says nothing."""
-    opening = list(mouths[_SILENT_PICTURES])
-    loop = opening + opening[-2:0:-1]
+    """The clip's calmest moment, back and forth: a live face, with the camera's noise, that says nothing."""
+    seen = [mouth for mouth in mouths if mouth.crop is not None]
+    moments = [seen[i : i + _CALM_PICTURES] for i in range(len(seen) - _CALM_PICTURES + 1)]
+    if not moments:
+        return list(mouths)
+    calmest = min(moments, key=lambda moment: np.var([mouth.crop for mouth in moment], axis=0).mean())
+    loop = calmest + calmest[-2:0:-1]
     return [replace(loop[i % len(loop)], time=mouth.time) for i, mouth in enumerate(mouths)]

@@ -38,7 +38,7 @@ def _finished(caption: str, axes: Axes) -> Plot:
     figure, picture = axes.get_figure(root=True), io.BytesIO()
     assert figure is not None
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False)
+        axes.legend(framealpha=1)
     with rc_context({"svg.hashsalt": "lipwise"}):
         figure.savefig(picture, format="svg", metadata={"Date": None})
     return Plot(caption, "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode())
