@@ -7,33 +7,16 @@ import msgspec
 
 from lipwise.config import Config
 from lipwise.decoding.grammar import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar, parse_grammar
-from lipwise.decoding.graph import Graph, build_graph
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
 from lipwise.learning import Learner
 from lipwise.models.lips import LipModel
 from lipwise.models.model import BUNDLED, Model
 from lipwise.models.profiles import Profile
 from lipwise.models.pronunciations import parse_entry
-from lipwise.models.units import Chain, WordUnits
+from lipwise.models.units import WordUnits
 from lipwise.models.voices import Verifier, VoiceModel, Voiceprint
 from lipwise.text import normalise_words
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """A grammar in the states of one model."""
-
-    grammar: Grammar
-    chains: dict[str, list[Chain]]
-    graph: Graph
-    words: list[str]
-
-    @classmethod
-    def of(cls, grammar: Grammar, model: Model, wake_phrase: str | None = None) -> "Vocabulary":
-        if wake_phrase:
-            grammar = grammar.with_prefix(normalise_words(wake_phrase))
-        chains = model.units.chains(grammar.words)
-        return cls(grammar, chains, *build_graph(grammar.arcs, grammar.finals, chains, model.units.skippable))
 
 
 def load_model(config: Config) -> Model:

@@ -47,10 +47,8 @@ class Recognizer:
         self._use(engine)
 
     def _use(self, engine: Engine) -> None:
-        self._engine, vocabulary = engine, engine.vocabulary
-        self._decoder = Decoder(
-            engine.model, vocabulary.graph, vocabulary.words, engine.config, self._senses.steps
-        )
+        self._engine = engine
+        self._decoder = Decoder(engine.model, engine.vocabulary, engine.config, self._senses.steps)
 
     @cached_property
     def _tracker(self) -> "MouthTracker":

@@ -1,16 +1,18 @@
-"""Fits confidence: a logistic regression from the decoder's evidence to whether it was right."""
+"""Fits confidence: a very small network from the decoder's evidence to whether it was right."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import jiwer
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 from lipwise.config import Config
 from lipwise.decoding.decoder import Decoder
 from lipwise.decoding.grammar import Grammar, parse_grammar
 from lipwise.decoding.senses import Senses
-from lipwise.engine import Vocabulary
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.stream import to_samples
 from lipwise.models.layers import Projection
 from lipwise.models.model import Calibration, Model
@@ -71,8 +73,7 @@ class _Noting(Decoder):
 
 def judgements(trials: list[Trial], calibration: Calibration):
     for trial in trials:
-        model, vocabulary = replace(trial.model, calibration=calibration), trial.vocabulary
-        decoder = _Noting(model, vocabulary.graph, vocabulary.words, Config())
+        decoder = _Noting(replace(trial.model, calibration=calibration), trial.vocabulary, Config())
         decoder.judged = []
         for scores, levels in trial.blocks:
             list(decoder.push(scores, levels, False))
@@ -80,10 +81,28 @@ def judgements(trials: list[Trial], calibration: Calibration):
         yield from ((trial, utterance) for utterance in decoder.judged if utterance.evidence)
 
 
-def _regress(rows) -> tuple[Projection]:
+def _means_the_same(trial: Trial, said) -> bool:
+    meant, found = (trial.vocabulary.grammar.interpret(words) for words in (trial.words, said))
+    return said == trial.words or bool(found.slots and found == meant)
+
+
+def _regress(rows) -> tuple[Projection, ...]:
+    """Several fits, averaged: side by side they make one wider layer."""
     evidence, right, weights = (np.array(column) for column in zip(*rows, strict=True))
-    fitted = LogisticRegression(max_iter=1000).fit(evidence, right, weights)
-    return (Projection.of(fitted.coef_.T, fitted.intercept_),)
+    centre, spread = evidence.mean(axis=0), evidence.std(axis=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fits = [
+            MLPClassifier((6,), solver="lbfgs", alpha=5.0, max_iter=150, random_state=seed).fit(
+                (evidence - centre) / spread, right, weights
+            )
+            for seed in range(4)
+        ]
+    first = Projection.of(np.hstack([f.coefs_[0] for f in fits]), np.hstack([f.intercepts_[0] for f in fits]))
+    last = (
+        np.vstack([f.coefs_[1] for f in fits]) / len(fits),
+        np.mean([f.intercepts_[1] for f in fits], axis=0),
+    )
+    return first.after_standardising(centre, spread), Projection.of(*last)
 
 
 def calibrate(trials: list[Trial], calibration: Calibration = FIRST_GUESS, rounds: int = 3) -> Calibration:
@@ -92,7 +111,7 @@ def calibrate(trials: list[Trial], calibration: Calibration = FIRST_GUESS, round
         sentences, words = [], []
         for trial, utterance in judgements(trials, calibration):
             said = tuple(spoken.word for spoken in utterance.words)
-            sentences.append((utterance.evidence[0][0], said == trial.words, trial.weight))
+            sentences.append((utterance.evidence[0][0], _means_the_same(trial, said), trial.weight))
             chunks = jiwer.process_words(" ".join(trial.words) or "-", " ".join(said)).alignments[0]
             right = {i for c in chunks if c.type == "equal" for i in range(c.hyp_start_idx, c.hyp_end_idx)}
             words += [(row, i in right, trial.weight) for i, row in enumerate(utterance.evidence[1])]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lipwise.decoding.grammar import any_sequence, load_grammar
-from lipwise.engine import Vocabulary
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.files import read_sound
 from lipwise.media.stream import to_samples
 from lipwise.models import storage

@@ -57,13 +57,7 @@ def test_train(lipwise, tmp_path):
     assert Model.load(tmp_path / "shared").checksum == Model.load(tmp_path / "alone").checksum
 
 
-def faulty(command, reason):
-    return pytest.param(command, marks=pytest.mark.xfail(reason=reason, strict=True))
-
-
-@pytest.mark.parametrize(
-    "command", ["evaluate list.tsv", faulty("transcribe .", "its workers load the model and grammar by path")]
-)
+@pytest.mark.parametrize("command", ["evaluate list.tsv", "transcribe ."])
 def test_relative_paths_and_a_grammar_that_changes_between_runs(lipwise, tmp_path, command):
     command += " --json --model model --grammar words.txt"
     printed = set()

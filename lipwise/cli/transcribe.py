@@ -3,13 +3,12 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from lipwise.cli.options import add_cluster_option, add_recognition_options, config_from, media_files
-from lipwise.config import Config
 from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Rejected, Result
@@ -50,20 +49,19 @@ def _with_progress(items: Iterator[Item], source: str) -> Iterator[Item]:
             yield item
 
 
-def _outcomes(engine: Engine, source: str, show_progress: bool = False) -> Iterator[Event | LipwiseError]:
+def _outcomes(
+    engine: Engine, source: str, show_progress: bool = False, folder: Path = Path()
+) -> Iterator[Event | LipwiseError]:
     try:
-        yield from recognise(engine, _items(engine, source, show_progress), source)
+        yield from recognise(
+            engine, _items(engine, source if source == "-" else str(folder / source), show_progress), source
+        )
     except LipwiseError as error:
         yield error
 
 
-@lru_cache(maxsize=1)
-def _workers_engine(config_json: bytes) -> Engine:
-    return Engine.load(msgspec.json.decode(config_json, type=Config))
-
-
-def _on_a_worker(config_json: bytes, source: str) -> list[Event | LipwiseError]:
-    return list(_outcomes(_workers_engine(config_json), source))
+def _on_a_worker(engine: Engine, folder: Path, source: str) -> list[Event | LipwiseError]:
+    return list(_outcomes(engine, source, folder=folder))
 
 
 def _all_outcomes(
@@ -80,13 +78,11 @@ def _all_outcomes(
         for source in sources:
             yield from _outcomes(engine, source, shown)
         return
-    from lipwise.training.parallel import map_files, workers
+    from lipwise.training.parallel import map_job, workers
 
     with workers(scheduler):
-        for outcomes in map_files(
-            partial(_on_a_worker, msgspec.json.encode(engine.config)), sources, "files"
-        ):
-            yield from outcomes
+        for outcomes in map_job(partial(_on_a_worker, engine, Path.cwd()), sources, "files"):
+            yield from outcomes if isinstance(outcomes, list) else [outcomes]
 
 
 def _as_text(result: Result, named: bool) -> str:

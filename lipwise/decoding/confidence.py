@@ -32,10 +32,10 @@ def _lead(own: float, others: Sequence[float]) -> float:
 
 
 def sentence_evidence(
-    sentences: Sequence[Hypothesis], other: float, silences: Floats, levels: Floats, first: int, step: Seconds
+    best: Hypothesis, rivals: Sequence[float], silences: Floats, levels: Floats, first: int, step: Seconds
 ) -> Floats:
     """`silences` and `levels` run from step `first`, a little before the sentence, to the present."""
-    words = sentences[0].words
+    words = best.words
     spans = [slice(word.start - first, word.end - first) for word in words]
     lengths = [word.end - word.start for word in words]
     speech = np.clip(-silences, 0, 3 * _SPEECH_CAP)
@@ -46,7 +46,7 @@ def sentence_evidence(
     for span in spans:
         stray[span] = 0
     start, end = spans[0].start, spans[-1].stop
-    lead = _lead(sentences[0].score, [other, *(rival.score for rival in sentences[1:])])
+    lead = _lead(best.score, rivals)
     return np.array([[
         math.asinh(sum(word.fit for word in words) / sum(lengths) / step / 10),
         math.asinh(min(word.fit / math.sqrt(length * step) for word, length in zip(words, lengths, strict=True)) / 10),

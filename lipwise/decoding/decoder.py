@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lipwise.config import Config
 from lipwise.decoding import confidence
-from lipwise.decoding.graph import Graph
-from lipwise.decoding.search import FINISHED, IDLE, SPEAKING, Search, Spoken
+from lipwise.decoding.search import FINISHED, IDLE, SPEAKING, Hypothesis, Search, Spoken
 from lipwise.decoding.tape import Tape
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Reason
 from lipwise.media.stream import Seconds
 from lipwise.models.model import Model
@@ -21,6 +21,10 @@ LONGEST_BLOCK: Seconds = 4.0
 _OPENING: Seconds = 0.12
 _SECOND_LOOK: Seconds = 0.4
 """A finished sentence that is in doubt waits this long: it may be the start of something else."""
+_BRIEF: Seconds = 0.7
+_SURE_OF_BRIEF, _SECOND_LOOK_AT_BRIEF = 0.9, 0.21
+"""Talk is full of short words followed by short pauses, so these wait a little unless they are very sure."""
+_CLOSE, _CROWDED_OUT = 8.0, 3.0  # nats
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,14 @@ def tape_length(model: Model, config: Config) -> int:
 
 
 class Decoder:
-    def __init__(self, model: Model, graph: Graph, words: list[str], config: Config, start: int = 0) -> None:
-        self._model, self._threshold = model, config.threshold
+    def __init__(self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0) -> None:
+        self._model, self._grammar, self._threshold = model, vocabulary.grammar, config.threshold
         waits = config.endpoints
         seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)
         steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
-        self._search = Search(graph, words, model.units.state_count, model.tuning.costs, steps, start)
+        self._search = Search(
+            vocabulary.graph, vocabulary.words, model.units.state_count, model.tuning.costs, steps, start
+        )
         self._longest = steps[SPEAKING + 1]
         self._silences = Tape(tape_length(model, config), start)
         self._levels = Tape(tape_length(model, config), start)
@@ -87,18 +93,20 @@ class Decoder:
                 yield self._close(self._judge(), "not in grammar" if search.stands == IDLE else "too long")
             elif search.busy and search.paused:
                 utterance = self._judge()
-                if (
-                    utterance.reason
-                    and search.stands == FINISHED
-                    and search.quiet < self._steps(_SECOND_LOOK)
-                ):
-                    search.hold(self._steps(_SECOND_LOOK))
+                if search.stands == FINISHED and search.quiet < (wait := self._further_wait(utterance)):
+                    search.hold(wait)
                 else:
                     yield self._close(utterance)
             elif search.busy and report and search.changed:
                 words = search.words_so_far()
                 start = words[0].start if words else search.step - search.busy
                 yield Progress(start, search.step, tuple(word.word for word in words))
+
+    def _further_wait(self, utterance: Utterance) -> int:
+        if utterance.reason:
+            return self._steps(_SECOND_LOOK)
+        brief = utterance.end - utterance.start < self._steps(_BRIEF)
+        return self._steps(_SECOND_LOOK_AT_BRIEF) if brief and utterance.confidence < _SURE_OF_BRIEF else 0
 
     def finish(self) -> Iterator[Utterance]:
         if self._search.busy or self._search.stands != IDLE:
@@ -107,7 +115,7 @@ class Decoder:
     def _close(self, utterance: Utterance, reason: Reason | None = None) -> Utterance:
         self._search.restart()
         if reason:
-            return Utterance(**vars(utterance) | {"reason": reason})
+            return replace(utterance, reason=reason)
         if not utterance.reason:
             self._accounted = self._search.step
         return utterance
@@ -125,21 +133,30 @@ class Decoder:
         start, end = best.words[0].start, best.words[-1].end
         first = max(self._accounted, start - self._steps(confidence.LOOK_BACK))
         recent = self._silences.read(first, search.step), self._levels.read(first, search.step)
-        of_sentence = confidence.sentence_evidence(sentences, other, *recent, first, model.step_seconds)
+        rivals = [other, *self._meaning_otherwise(best, sentences[1:])]
+        of_sentence = confidence.sentence_evidence(best, rivals, *recent, first, model.step_seconds)
         sure = float(confidence.probability(model.calibration.sentence, of_sentence)[0])
         of_words = confidence.word_evidence(sentences, sure, model.step_seconds)
-        word_confidences = np.maximum(confidence.probability(model.calibration.word, of_words), sure)
+        word_confidences = confidence.probability(model.calibration.word, of_words)
         odds = [math.exp(rival.score - best.score) for rival in sentences[1:]]
         share = min(sure, (1 - sure) / (sum(odds) + 1e-9))
         alternatives = tuple(
-            (tuple(word.word for word in rival.words), share * chance)
-            for rival, chance in zip(sentences[1:], odds, strict=True)
+            (rival.text, share * chance) for rival, chance in zip(sentences[1:], odds, strict=True)
         )
         doubt = self._doubt(sure, other > best.score, sum(odds))
         evidence = of_sentence, of_words
         return Utterance(
             start, end, best.words, doubt, sure, tuple(word_confidences.tolist()), alternatives, evidence
         )
+
+    def _meaning_otherwise(self, best: Hypothesis, rivals: list[Hypothesis]) -> list[float]:
+        """Their scores. Where there are slots, a rival with the same intent and slots is no rival."""
+        close = [rival for rival in rivals if rival.score > best.score - _CLOSE]
+        meaning = self._grammar.interpret(best.text) if close else None
+        alike = [r for r in close if meaning and meaning.slots and self._grammar.interpret(r.text) == meaning]
+        scores = [rival.score for rival in rivals if rival not in alike]
+        # They may have crowded a true rival out of the search, but then it scored below them all.
+        return [*scores, rivals[-1].score - _CROWDED_OUT] if alike else scores
 
     def _doubt(self, sure: float, overtaken: bool, rival_odds: float) -> Reason | None:
         if sure >= self._threshold:

@@ -14,7 +14,7 @@ MOVING = 0.03
 """A mouth whose motion stays below this is still."""
 _MOTION_HALF_LIFE: Seconds = 0.5
 _PEAK_HALF_LIFE: Seconds = 2.0
-_FAMILIAR, _STRANGE = 2.0, 3.5
+_FAMILIAR, _STRANGE = 1.2, 1.9
 _POOR_TRACKING, _GOOD_TRACKING = 0.2, 0.5
 _CUE_TIME_CONSTANTS = (0.15, 0.6)
 _INSTANT_CUES = 7

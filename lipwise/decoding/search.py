@@ -16,7 +16,7 @@ from lipwise.models.model import Costs
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints, compiled
 
-HISTORIES = 3
+HISTORIES = 4
 MOST_ACTIVE = 3000
 """Past this many cells the beam narrows."""
 IDLE, UNFINISHED, EXTENDABLE, FINISHED, SPEAKING = range(5)
@@ -52,6 +52,10 @@ class Spoken:
 class Hypothesis:
     words: tuple[Spoken, ...]
     score: float
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        return tuple(spoken.word for spoken in self.words)
 
 
 @compiled

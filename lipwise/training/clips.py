@@ -1,7 +1,7 @@
 """Recordings held in memory for training and evaluation: the sound, and the mouth without the face."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from lipwise.media.files import read_media
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Mouth, Picture, Sound
 from lipwise.numeric import Floats
 from lipwise.training.manifest import Row
-from lipwise.training.parallel import map_files
+from lipwise.training.parallel import map_job
 
 LONGEST_SECONDS = 300
 
@@ -52,16 +52,14 @@ def read_clip(path: Path, words: tuple[str, ...] = (), pictures: bool = True) ->
     return Clip(str(path), words, np.concatenate(blocks), mouths)
 
 
-def _read_row(row: Row, pictures: bool) -> Clip | LipwiseError:
-    try:
-        return read_clip(row.path, row.words, pictures)
-    except LipwiseError as error:
-        return error
+def _read_row(row: Row, pictures: bool) -> Clip:
+    return read_clip(row.path, row.words, pictures)
 
 
 def read_clips(rows: Sequence[Row], pictures: bool = True) -> list[Clip]:
     """Every row's clip, or an error that names the files that cannot be used."""
-    clips = list(map_files(partial(_read_row, pictures=pictures), rows, "reading"))
+    rows = [replace(row, path=row.path.absolute()) for row in rows]  # Workers may run in another folder.
+    clips = list(map_job(partial(_read_row, pictures=pictures), rows, "reading"))
     if errors := [str(clip) for clip in clips if isinstance(clip, LipwiseError)]:
         raise LipwiseError("; ".join(errors[:5]) + (f"; and {len(errors) - 5} more" if errors[5:] else ""))
     return [clip for clip in clips if isinstance(clip, Clip)]

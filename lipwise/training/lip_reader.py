@@ -1,6 +1,7 @@
 """A lip model from many clips: a perceptron, trained on the sound's alignment."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from lipwise.training.mouths import Filmed, choose_inputs, fit_appearance
 from lipwise.training.perceptron import Batch, classifying, fit_layers, random_layers, shuffled_batches
 
 _MASK_SIZE = 96
-_HIDDEN = (384, 256)
-_BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 16, 300, 12_000
+_HIDDEN = (288, 256, 256)
+_BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 22, 300, 12_000
 _CLIPS_AT_ONCE = 350
 _SILENCE_KEPT = 0.25
 _MOST_BLENDED = 0.4
@@ -66,10 +67,15 @@ def fit_lip_reader(
     shuffled = [clips[i] for i in rng.permutation(len(clips))]
     held = min(1 + len(clips) // _HELD_OUT_ONE_IN, _MOST_HELD_OUT)
     layers = random_layers([len(inputs.mask) * len(inputs.offsets), *_HIDDEN, states], rng)
-    fit_layers(layers, _batches(shuffled[held:] or shuffled, inputs, rng), updates // 2)
-    early = _as_likelihoods(layers, counts)
-    unseen = [(clip, run_layers(early, inputs.of_clip(*clip.frames()))) for clip in shuffled[:held]]
-    after_round()
-    fit_layers(layers, _batches(shuffled, inputs, rng), updates // 2)
+    unseen: list[tuple[Filmed, Floats]] = []
+
+    def batches() -> Iterator[Batch]:
+        yield from islice(_batches(shuffled[held:] or shuffled, inputs, rng), updates // 2)
+        early = _as_likelihoods(layers, counts)
+        unseen.extend((clip, run_layers(early, inputs.of_clip(*clip.frames()))) for clip in shuffled[:held])
+        after_round()
+        yield from _batches(shuffled, inputs, rng)
+
+    fit_layers(layers, batches(), updates)
     after_round()
     return LipModel(inputs, _as_likelihoods(layers, counts), appearance, ()), unseen

@@ -1,8 +1,10 @@
 """Work on many files at once, through joblib, with a progress bar."""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import joblib
 from tqdm import tqdm
@@ -42,3 +44,25 @@ def map_files(function: Callable[[_Item], _Result], items: Sequence[_Item], labe
 def map_shared(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """On threads, for work whose inputs are too large to send to another process."""
     return list(joblib.Parallel(-1, "threading")(joblib.delayed(function)(item) for item in items))
+
+
+@lru_cache(maxsize=1)
+def _unpacked(job: bytes) -> Any:
+    return pickle.loads(job)
+
+
+def _run(job: bytes, item: object) -> Any:
+    try:
+        return _unpacked(job)(item)
+    except LipwiseError as error:
+        return error
+
+
+def map_job(
+    job: Callable[[_Item], _Result], items: Sequence[_Item], label: str
+) -> Iterator[_Result | LipwiseError]:
+    """`map_files` for a job that holds engines and noises, which a worker then unpacks only once.
+
+    Workers so use the caller's very model, grammar and profile, and need only be able to read the media.
+    """
+    return map_files(partial(_run, pickle.dumps(job)), items, label)

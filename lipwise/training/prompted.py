@@ -8,7 +8,8 @@ import numpy as np
 
 from lipwise.config import Config
 from lipwise.decoding.grammar import one_sentence
-from lipwise.engine import Engine, Vocabulary
+from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.engine import Engine
 from lipwise.events import Final, Rejected, Result
 from lipwise.media.stream import Gap, Item, Mouth, Sound, to_samples
 from lipwise.models.profiles import Profile

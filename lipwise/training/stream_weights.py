@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lipwise.decoding.fusion import CUES, Cues, fuse, posteriors
+from lipwise.media.stream import Decibels
 from lipwise.models.layers import Layers
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
@@ -20,15 +21,17 @@ _SECONDS = 1800
 _STEPS_KEPT = 0.35
 _SHARPNESS = 2.0
 """Both streams' scores are about half of true log likelihoods."""
+_CAUTION = 0.8
+"""In quiet the ears are enough, and the camera in use may be worse than the one in training."""
 _HIDDEN, _BATCH, _UPDATES = 12, 256, 1500
 
 
-def _in_noise(sound: Floats, noises: NoiseMaker, rng: np.random.Generator) -> Floats:
-    kind = rng.random()
-    if kind < 0.12:
-        return sound
+def _in_noise(sound: Floats, noises: NoiseMaker, rng: np.random.Generator) -> tuple[Floats, Decibels]:
+    kind, snr = rng.random(), rng.triangular(-14, -5, 25)
+    if kind < 0.15:
+        return sound, np.inf
     talker = excerpt(noises.speech[rng.integers(len(noises.speech))], len(sound), rng)
-    return mix(sound, talker if kind < 0.4 else noises.draw(len(sound), rng), rng.triangular(-14, -5, 25))
+    return mix(sound, talker if kind < 0.4 else noises.draw(len(sound), rng), snr), snr
 
 
 def _losses(audio: Floats, lips: Floats, states: Ints, log_prior: Floats) -> Floats:
@@ -53,12 +56,14 @@ def fit_weighting(
 
     def example(i: int) -> tuple[Floats, Floats]:
         (clip, lips), rng = unseen[i % len(unseen)], np.random.default_rng([seed, i])
-        heard = model.hearing().push(_in_noise(clip.sound, noises, rng), last=True)
+        sound, snr = _in_noise(clip.sound, noises, rng)
+        heard = model.hearing().push(sound, last=True)
         steps = min(len(heard.scores), len(lips))
         audio, lips, states = heard.scores[:steps], lips[:steps], clip.labels[:steps]
         cues = Cues(model.step_seconds).push(audio, heard.heights[:steps], lips)
         kept = rng.random(steps) < np.where(states == SILENCE, 0.2, 1) * _STEPS_KEPT
-        return cues[kept], _losses(audio[kept], lips[kept], states[kept], log_prior)
+        caution = np.interp(snr, [5, 25], [0, _CAUTION]) * np.maximum(2 - _LOG_ODDS, 0)
+        return cues[kept], _losses(audio[kept], lips[kept], states[kept], log_prior) + caution
 
     count = round(_SECONDS / model.step_seconds / np.mean([len(clip.labels) for clip, _ in unseen]))
     cues, losses = (

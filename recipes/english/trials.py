@@ -8,7 +8,7 @@ import numpy as np
 from lipwise.decoding.alignment import align, word_spans
 from lipwise.decoding.grammar import any_sequence
 from lipwise.decoding.graph import sentence_graph
-from lipwise.engine import Vocabulary
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.stream import to_samples
 from lipwise.models.model import Model
 from lipwise.training.augment import NoiseMaker, filtered, mix, random_room
@@ -74,7 +74,7 @@ def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> 
             if len(words) <= 14:
                 for near in [words, words, spoiled(words, ordinary, rng)]:
                     slots = [[word, *rng.choice(ordinary, rng.choice([0, 3, 8]))] for word in near]
-                    weight = 1 if near is words else 0.5
+                    weight = 1 if near is words else 0.15
                     trials.append(Trial.of(model, slots_grammar(slots), heard(sound), words, weight))
     for _ in range(100):
         trials.append(Trial.of(model, lists[rng.integers(len(lists))], noises.draw(to_samples(6), rng)))

@@ -1,0 +1,24 @@
+"""A grammar made ready for one model."""
+
+from dataclasses import dataclass
+
+from lipwise.decoding.grammar import Grammar
+from lipwise.decoding.graph import Graph, build_graph
+from lipwise.models.model import Model
+from lipwise.models.units import Chain
+from lipwise.text import normalise_words
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    grammar: Grammar
+    chains: dict[str, list[Chain]]
+    graph: Graph
+    words: list[str]
+
+    @classmethod
+    def of(cls, grammar: Grammar, model: Model, wake_phrase: str | None = None) -> "Vocabulary":
+        if wake_phrase:
+            grammar = grammar.with_prefix(normalise_words(wake_phrase))
+        chains = model.units.chains(grammar.words)
+        return cls(grammar, chains, *build_graph(grammar.arcs, grammar.finals, chains, model.units.skippable))
