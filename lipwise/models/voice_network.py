@@ -58,11 +58,13 @@ class VoiceNetwork:
     def _layer(self, name: object) -> tuple[Floats, Floats]:
         return self.arrays[f"{name}.weights"], self.arrays[f"{name}.bias"]
 
-    def embed(self, powers: Floats) -> Floats:
-        """Of the band powers of speech, 10 ms apart."""
+    def pool(self, powers: Floats) -> Floats:
+        """The last layer's means and deviations over the band powers of speech, 10 ms apart."""
         maps = network_input(powers).T[None]
         for number, layer in enumerate(LAYERS):
             maps = _convolve(maps, layer, *self._layer(number))
         frames = np.maximum(affine(maps.T.reshape(maps.shape[2], -1), *self._layer("frame")), 0)
-        pooled = np.concatenate([frames.mean(axis=0), np.sqrt(frames.var(axis=0) + VARIANCE_FLOOR)])
-        return np.asarray(affine(pooled[None], *self._layer("embedding"))[0])
+        return np.concatenate([frames.mean(axis=0), np.sqrt(frames.var(axis=0) + VARIANCE_FLOOR)])
+
+    def embed(self, powers: Floats) -> Floats:
+        return np.asarray(affine(self.pool(powers)[None], *self._layer("embedding"))[0])

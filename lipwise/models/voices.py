@@ -9,13 +9,14 @@ import numpy as np
 
 from lipwise.errors import LipwiseError
 from lipwise.events import Speaker
-from lipwise.media.stream import Seconds
+from lipwise.media.stream import SAMPLE_RATE, Seconds, to_samples
 from lipwise.models import storage
 from lipwise.models.mixtures import Mixtures
 from lipwise.models.storage import Arrays, prefixed, section
 from lipwise.models.voice_encoder import NO_EVIDENCE, Candidates, Evidence, Hearing, Vectors, VoiceEncoder
 from lipwise.models.voice_mixture import VoiceMixture, unit
 from lipwise.models.voice_network import VoiceNetwork
+from lipwise.models.voice_scores import Cohort, Placed, against_rivals
 from lipwise.numeric import Floats
 
 BUNDLED = Path(__file__).parents[1] / "data/voices"
@@ -23,14 +24,20 @@ DEFAULT_THRESHOLD = 2.5
 LEAST_TO_ENROL: Seconds = 5.0
 LEAST_TO_VERIFY: Seconds = 0.4
 _BRANCHES = ("network", "mixture")
+_BRANCH_WEIGHTS = (0.7, 0.3)  # The mixture is the more easily swayed by a shared microphone or shared words.
+_DISGUISE_SPEEDS = (0.85, 1.15)
+_DISGUISE_SAMPLE = to_samples(20)
+_HANDICAP_HALVED_BY = 4  # other enrolled people
 _MIXTURE_PARTS = ("weights", "means", "variances")
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """Weighs the two branches so that held-out impostors score 0 on average, and 1% of them over 2.33."""
+    """Maps scores so that held-out impostors get 0 on average, and 1% of them get over 2.33."""
 
-    weights: tuple[float, float] = (0.5, 0.5)
+    scale: float = 1.0
     offset: float = 0.0
+    usual_in_disguise: float = 0.0
+    """The `score_in_disguise` that three held-out speakers in four stay below."""
 
 
 class VoiceDescription(msgspec.Struct, frozen=True):
@@ -40,49 +47,20 @@ class VoiceDescription(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Cohort:
-    """Background voices, against which a vector's similarities are standardised (s-norm)."""
-
-    centre: Floats
-    members: Floats
-
-    @classmethod
-    def of(cls, vectors: Floats) -> "Cohort":
-        return cls(vectors.mean(axis=0), unit(vectors - vectors.mean(axis=0)))
-
-    def place(self, vectors: Floats) -> "Placed":
-        centred = unit(vectors - self.centre)
-        similarities = np.einsum("vd,md->vm", centred, self.members)
-        return Placed(centred, similarities.mean(axis=1), similarities.std(axis=1) + 1e-6)
-
-
-@dataclass(frozen=True)
-class Placed:
-    """Centred unit vectors, each with the mean and deviation of its cosines with a cohort."""
-
-    vectors: Floats
-    means: Floats
-    deviations: Floats
-
-    def compare(self, other: "Placed") -> Floats:
-        """(own vectors, other's vectors)"""
-        cosines = np.einsum("ad,bd->ab", self.vectors, other.vectors)
-        ours = (cosines - self.means[:, None]) / self.deviations[:, None]
-        return np.asarray(ours + (cosines - other.means) / other.deviations) / 2
-
-
-@dataclass(frozen=True)
 class Voiceprint:
     """Two vectors that describe a voice. They are averages over all its speech: no sound or word is left."""
 
     vectors: Vectors
     seconds: Seconds
     """Of speech, without pauses."""
+    handicap: float
+    """Taken off its scores: what a stranger is expected to gain from the same microphone and words."""
     model_checksum: str
 
     def arrays(self) -> Arrays:
         return dict(zip(_BRANCHES, self.vectors, strict=True)) | {
             "seconds": np.array([self.seconds]),
+            "handicap": np.array([self.handicap]),
             "model": np.frombuffer(self.model_checksum.encode(), np.uint8),
         }
 
@@ -90,7 +68,8 @@ class Voiceprint:
     def from_arrays(cls, arrays: Arrays) -> "Voiceprint":
         try:
             checksum = arrays["model"].tobytes().decode()
-            return cls((arrays["network"], arrays["mixture"]), arrays["seconds"].item(), checksum)
+            vectors = arrays["network"], arrays["mixture"]
+            return cls(vectors, arrays["seconds"].item(), arrays["handicap"].item(), checksum)
         except (KeyError, ValueError) as error:
             raise LipwiseError(f"the voiceprint is incomplete ({error}): enrol again") from None
 
@@ -134,18 +113,46 @@ class VoiceModel:
 
     def enroll(self, sounds: Iterable[Floats]) -> Voiceprint:
         """From 16 kHz recordings of one person saying anything."""
-        evidence = sum((self.encoder.hear(sound, enrolling=True) for sound in sounds), NO_EVIDENCE)
+        evidence, sample = NO_EVIDENCE, np.zeros(0, np.float32)
+        for sound in sounds:
+            heard = self.encoder.hear(sound, enrolling=True)
+            evidence += heard
+            if heard.seconds:
+                sample = np.concatenate([sample, sound[: _DISGUISE_SAMPLE - len(sample)]], dtype=np.float32)
         if evidence.seconds < LEAST_TO_ENROL:
             raise LipwiseError(
                 f"too little speech to learn a voice: {evidence.seconds:.1f} s, "
                 f"where it takes {LEAST_TO_ENROL:.0f} s and 20 s is better"
             )
-        return Voiceprint(self.encoder.vectors(evidence), evidence.seconds, self.checksum)
+        handicap = max(0.0, self.score_in_disguise(sample) - self.description.calibration.usual_in_disguise)
+        return Voiceprint(self.encoder.vectors(evidence), evidence.seconds, handicap, self.checksum)
+
+    def score_in_disguise(self, sound: Floats) -> float:
+        """How well the second half of a recording, made into other voices, matches the first half.
+
+        Played slower or faster it is a stranger's voice, so what still matches is not the voice's own.
+        """
+        import soxr
+
+        first, second = np.array_split(np.nan_to_num(sound[:_DISGUISE_SAMPLE]), 2)
+        disguises = [soxr.resample(second, SAMPLE_RATE * speed, SAMPLE_RATE) for speed in _DISGUISE_SPEEDS]
+        heard = [self.encoder.hear(each) for each in (first, *disguises)]
+        if not all(evidence.seconds for evidence in heard):
+            return 0.0
+        own, *others = map(self.encoder.vectors, heard)
+        return float(self.compare(self.place(others), self.place([own])).mean())
 
     def place(self, voices: Iterable[Vectors]) -> list[Placed]:
         """For each branch."""
         by_branch = zip(*voices, strict=True)
         return [cohort.place(np.array(own)) for cohort, own in zip(self.cohorts, by_branch, strict=True)]
+
+    def compare(self, tests: list[Placed], enrolled: list[Placed]) -> Floats:
+        """Calibrated scores: (tests, enrolled)."""
+        calibration = self.description.calibration
+        branches = zip(_BRANCH_WEIGHTS, tests, enrolled, strict=True)
+        fused = sum(weight * heard.compare(known) for weight, heard, known in branches)
+        return np.asarray(calibration.scale * fused + calibration.offset, np.float64)
 
 
 @dataclass(frozen=True)
@@ -153,16 +160,6 @@ class Verdict:
     speaker: Speaker
     scores: dict[str, float] = field(default_factory=dict)
     """By enrolled name. Empty when there was too little speech."""
-
-
-def against_rivals(scores: Floats, threshold: float) -> Floats:
-    """Lower each score by as much as the best of the others exceeds the threshold.
-
-    A score then weighs a person against the likeliest alternative, be it a stranger or someone enrolled.
-    The order stays, the best passes just when it did before, and no other passes.
-    """
-    runner_up, best = np.sort(np.append(scores, -np.inf))[-2:]
-    return scores - np.maximum(np.where(scores == best, runner_up, best) - threshold, 0)
 
 
 class Verifier:
@@ -177,27 +174,29 @@ class Verifier:
             )
         self.model, self.threshold = model, threshold
         self._names = list(prints)
+        self.handicaps = np.array([voice.handicap for voice in prints.values()])
         self._enrolled = model.place(voice.vectors for voice in prints.values()) if prints else []
 
     def listen(self) -> "Listener":
         """For one utterance or file."""
         return Listener(self)
 
-    def scores_alone(self, evidence: Evidence) -> Floats:
-        """The score that each person would get if no one else were enrolled."""
-        calibration, heard = (
-            self.model.description.calibration,
-            self.model.place([self.model.encoder.vectors(evidence)]),
-        )
-        branches = [test.compare(enrolled)[0] for test, enrolled in zip(heard, self._enrolled, strict=True)]
-        return np.asarray(np.dot(calibration.weights, branches) + calibration.offset)
+    def likeness(self, evidence: Evidence) -> Floats:
+        """The calibrated comparison with each person, before handicaps and rivals."""
+        heard = self.model.place([self.model.encoder.vectors(evidence)])
+        return np.asarray(self.model.compare(heard, self._enrolled)[0])
+
+    def scores(self, likeness: Floats) -> Floats:
+        """Handicaps guess at what strangers gain, so they fade as more enrolled people show it."""
+        fade = _HANDICAP_HALVED_BY / (_HANDICAP_HALVED_BY + len(likeness) - 1)
+        return against_rivals(likeness - fade * self.handicaps, self.threshold)
 
     def judge(self, evidence: Evidence) -> Verdict:
         if evidence.seconds < LEAST_TO_VERIFY:
             return Verdict(Speaker(None, None, "too little speech"))
         if not self._names:
             return Verdict(Speaker(None, None, "unknown voice"))
-        values = against_rivals(self.scores_alone(evidence), self.threshold)
+        values = self.scores(self.likeness(evidence))
         scores = dict(zip(self._names, values.round(3).tolist(), strict=True))
         name = self._names[values.argmax()]
         if values.max() >= self.threshold:

@@ -117,7 +117,7 @@ class MaxMI(_GreedySelector):
     """The features that each tell most about the class, however alike they are (eq. 1)."""
 
     def _choose(self, histograms: Histograms) -> Iterator[int]:
-        return iter(np.argsort(-histograms.relevance, kind="stable").tolist())
+        return map(int, np.argsort(-histograms.relevance, kind="stable"))
 
 
 class MIFS(_GreedySelector):

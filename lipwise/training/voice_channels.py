@@ -1,6 +1,6 @@
 """Makes a voice sound as it might on another day: other pitch, room, noise, processing and microphone.
 
-It works on band powers, which is some ten times cheaper than filtering the sound and analysing it again.
+It works on band powers, which saves filtering the sound and analysing it again for each example.
 """
 
 from collections.abc import Sequence

@@ -22,12 +22,6 @@ LEARNING_RATE = 7e-3
 MARGIN, SHARPNESS = 0.2, 25.0
 
 
-def _folded(norm: Any) -> tuple[Tensor, Tensor]:
-    """A trained batch normalisation as a scale and a shift."""
-    scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-    return scale, norm.bias - scale * norm.running_mean
-
-
 class _Convolution(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, inputs: int, layer: Layer) -> None:
         super().__init__()
@@ -42,8 +36,10 @@ class _Convolution(nn.Module):  # type: ignore[misc, unused-ignore]
         return self.norm(functional.conv2d(maps, kernel, None, stride, size // 2)).relu_()
 
     def export(self) -> tuple[Tensor, Tensor]:
-        scale, shift = _folded(self.norm)
-        return scale[:, None] * self.weights, shift
+        """Weights and bias, with the batch normalisation folded in."""
+        norm: Any = self.norm
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        return scale[:, None] * self.weights, norm.bias - scale * norm.running_mean
 
 
 class _Network(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -70,11 +66,10 @@ class _Network(nn.Module):  # type: ignore[misc, unused-ignore]
         return self.embedding(self.norm(torch.cat([mean, deviation], 1)))
 
     def export(self) -> VoiceNetwork:
+        """Without the embedding layer, which keeps little but what parts the training speakers."""
         pairs = {str(number): layer.export() for number, layer in enumerate(self.layers)}
         weights, bias = self.frame.export()
         pairs["frame"] = weights.T, bias
-        scale, shift = _folded(self.norm)
-        pairs["embedding"] = (self.embedding.weight * scale).T, self.embedding(shift)
         arrays: Arrays = {
             f"{name}.{part}": np.ascontiguousarray(tensor.detach().numpy())
             for name, pair in pairs.items()

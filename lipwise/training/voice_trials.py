@@ -15,7 +15,6 @@ from lipwise.models.voices import (
     Verifier,
     VoiceModel,
     Voiceprint,
-    against_rivals,
 )
 from lipwise.numeric import Flags, Floats
 from lipwise.training.detection import equal_error_rate
@@ -55,12 +54,6 @@ class Trials:
     def misses(self, threshold: float) -> float:
         return float(np.mean(self.true_scores < threshold))
 
-    def together(self, threshold: float) -> "Trials":
-        """From scores that each person got alone, those with everyone enrolled at once."""
-        return Trials(
-            self.enrolled, self.talkers, np.array([against_rivals(s, threshold) for s in self.scores])
-        )
-
 
 @dataclass(frozen=True)
 class Protocol:
@@ -91,14 +84,18 @@ def _enroll(model: VoiceModel, name: str, sounds: Sequence[Floats]) -> Voiceprin
         raise LipwiseError(f"speaker {name}: {error}") from None
 
 
-def score_alone(protocol: Protocol, model: VoiceModel) -> Trials:
-    """Each trial as if its speaker were the only one enrolled."""
-    verifier = Verifier(model, {name: _enroll(model, name, own) for name, own in protocol.enrolments.items()})
-    scores = np.full((len(protocol.tests), len(protocol.enrolments)), -np.inf)
-    for row, (_, sound) in zip(scores, protocol.tests, strict=True):
+def score_protocol(
+    protocol: Protocol, model: VoiceModel, threshold: float = DEFAULT_THRESHOLD
+) -> tuple[Trials, Trials]:
+    """The trials with one person enrolled at a time, and with all enrolled together."""
+    prints = {name: _enroll(model, name, own) for name, own in protocol.enrolments.items()}
+    verifier = Verifier(model, prints, threshold)
+    alone, together = np.full((2, len(protocol.tests), len(prints)), -np.inf)
+    for row, (_, sound) in enumerate(protocol.tests):
         if (evidence := model.encoder.hear(sound)).seconds >= LEAST_TO_VERIFY:
-            row[:] = verifier.scores_alone(evidence)
-    return protocol.trials(scores)
+            likeness = verifier.likeness(evidence)
+            alone[row], together[row] = likeness - verifier.handicaps, verifier.scores(likeness)
+    return protocol.trials(alone), protocol.trials(together)
 
 
 def verification_trials(
@@ -108,5 +105,6 @@ def verification_trials(
     threshold: float = DEFAULT_THRESHOLD,
 ) -> Trials:
     """The scores that `lipwise verify` gives with all of the enrolment manifest's speakers enrolled."""
-    protocol = read_protocol(enrol_manifest, test_manifest)
-    return score_alone(protocol, model or VoiceModel.load()).together(threshold)
+    return score_protocol(
+        read_protocol(enrol_manifest, test_manifest), model or VoiceModel.load(), threshold
+    )[1]

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import cycle
 from pathlib import Path
 from statistics import NormalDist
 
 import msgspec
 import numpy as np
+import scipy.linalg
 import soxr
 from numpy.random import Generator
 from sklearn.cluster import KMeans
@@ -23,11 +25,12 @@ from lipwise.models.storage import DESCRIPTION_FILE
 from lipwise.models.voice_encoder import NO_EVIDENCE, Candidates, VoiceEncoder
 from lipwise.models.voice_mixture import VoiceMixture, unit
 from lipwise.models.voice_network import VoiceNetwork
-from lipwise.models.voices import LEAST_TO_VERIFY, Calibration, Cohort, VoiceDescription, VoiceModel
+from lipwise.models.voice_scores import Cohort
+from lipwise.models.voices import LEAST_TO_VERIFY, Calibration, VoiceDescription, VoiceModel
 from lipwise.numeric import Floats
 from lipwise.training.gaussians import by_label, fit_mixtures
 from lipwise.training.manifest import Row, read_manifest
-from lipwise.training.voice_channels import Channels
+from lipwise.training.voice_channels import Channels, looped_excerpt
 from lipwise.training.voice_trials import ENROL_SECONDS, TEST_SECONDS
 
 DEFAULT_STEPS = 3000
@@ -37,12 +40,15 @@ SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.2)
 """A recording played faster or slower counts as another speaker."""
 COMPONENTS, NUISANCE_DIRECTIONS = 256, 12
 GROUPS, GROUP_COMPONENTS = 8, 8
-COHORT_SIZE = 200
+EMBEDDING_WIDTH, COHORT_SIZE = 320, 200
 LEAST_SPEAKERS, LEAST_SECONDS = 20, 1
 _MIXTURE_FRAMES = 100_000
 _TESTS_PER_SPEAKER = 8
+_RIDGE = 0.3  # of the mean variance within a speaker
 
 Recordings = Mapping[str, Sequence[Floats]]
+Powers = Sequence[Sequence[Floats]]
+"""Band powers, by speaker and then by file."""
 
 
 def read_speakers(rows: Sequence[Row]) -> Recordings:
@@ -72,6 +78,23 @@ def _fit_network(speakers: Recordings, steps: int, rng: Generator) -> VoiceNetwo
     return train_network([voice for voice in voices if len(voice)], channels, steps, rng)
 
 
+def _fit_embedding(powers: Powers, network: VoiceNetwork, channels: Channels, rng: Generator) -> VoiceNetwork:
+    """Add a last layer that whitens what varies within a speaker (WCCN) and keeps the widest directions."""
+    by_speaker = []
+    for own in powers:
+        speech = cycle([each[speech_frames(each)] for each in own])
+        excerpts = [looped_excerpt(next(speech), 200, rng) for _ in range(max(6, len(own)))]
+        excerpts[1::2] = map(channels.apply, excerpts[1::2])
+        by_speaker.append(np.array([network.pool(excerpt) for excerpt in excerpts]))
+    pooled = np.concatenate(by_speaker)
+    centre, scale = pooled.mean(axis=0), 1 / (pooled.std(axis=0) + 1e-3)
+    within = np.cov((np.concatenate([own - own.mean(axis=0) for own in by_speaker]) * scale).T)
+    within += _RIDGE * np.diag(within).mean() * np.eye(len(within))
+    directions = scipy.linalg.eigh(np.cov((pooled * scale).T), within)[1][:, -EMBEDDING_WIDTH:]
+    weights = np.ascontiguousarray(scale[:, None] * directions, np.float32)
+    return VoiceNetwork(network.arrays | {"embedding.weights": weights, "embedding.bias": -centre @ weights})
+
+
 def _frames(powers: Floats) -> Floats:
     speech = speech_frames(powers)
     return cepstral_frames(powers, speech) if speech.any() else np.zeros((0, 2 * CEPSTRA), np.float32)
@@ -81,10 +104,8 @@ def _sample(frames: Floats, count: int, rng: Generator) -> Floats:
     return frames[rng.permutation(len(frames))[:count]]
 
 
-def _fit_mixture(speakers: Recordings, network: VoiceNetwork, rng: Generator) -> VoiceMixture:
-    powers = [[band_powers(sound) for sound in sounds] for sounds in speakers.values()]
-    channels = Channels([own[0] for own in powers], rng)
-    share = _MIXTURE_FRAMES // len(speakers)
+def _fit_mixture(powers: Powers, network: VoiceNetwork, channels: Channels, rng: Generator) -> VoiceMixture:
+    share = _MIXTURE_FRAMES // len(powers)
     frames = [_sample(np.concatenate([_frames(each) for each in own]), share, rng) for own in powers]
     embeddings = unit(np.array([network.embed(own[0][speech_frames(own[0])]) for own in powers]))
     group_of = KMeans(GROUPS, n_init=3, random_state=0).fit_predict(embeddings)
@@ -126,7 +147,7 @@ def _cohorts(speakers: Recordings, encoder: VoiceEncoder) -> tuple[Cohort, ...]:
 
 
 def _impostor_scores(speakers: Recordings, model: VoiceModel) -> Floats:
-    """Each speaker enrolled, against commands' worth of each of the others: (branches, trials)."""
+    """Each speaker enrolled, against commands' worth of each of the others."""
     encoder, piece = model.encoder, to_samples(TEST_SECONDS)
     enrolled, tests, owners = [], [], []
     for owner, sounds in enumerate(speakers.values()):
@@ -137,16 +158,15 @@ def _impostor_scores(speakers: Recordings, model: VoiceModel) -> Floats:
                 tests.append(encoder.vectors(evidence))
                 owners.append(owner)
     others = np.array(owners)[:, None] != np.arange(len(enrolled))
-    branches = zip(model.place(tests), model.place(enrolled), strict=True)
-    return np.array([heard.compare(known)[others] for heard, known in branches])
+    return np.asarray(model.compare(model.place(tests), model.place(enrolled))[others])
 
 
-def _calibrate(impostors: Floats) -> Calibration:
-    """The branches get the same say. The sum's mean and 99th percentile become a standard normal's."""
-    weights = 1 / impostors.std(axis=1)
-    fused = weights @ impostors
-    scale = NormalDist().inv_cdf(0.99) / (np.quantile(fused, 0.99) - fused.mean())
-    return Calibration((float(scale * weights[0]), float(scale * weights[1])), float(-scale * fused.mean()))
+def _calibrate(speakers: Recordings, model: VoiceModel) -> Calibration:
+    impostors = _impostor_scores(speakers, model)
+    scale = float(NormalDist().inv_cdf(0.99) / (np.quantile(impostors, 0.99) - impostors.mean()))
+    offset = float(-scale * impostors.mean())
+    disguised = [model.score_in_disguise(np.concatenate(sounds)) for sounds in speakers.values()]
+    return Calibration(scale, offset, scale * float(np.quantile(disguised, 0.75)) + offset)
 
 
 def fit_background(speakers: Recordings, steps: int = DEFAULT_STEPS, seed: int = 0) -> VoiceModel:
@@ -163,11 +183,14 @@ def fit_background(speakers: Recordings, steps: int = DEFAULT_STEPS, seed: int =
     held_out = {name: speakers[name] for name in list(speakers)[::every]}
     training = {name: own for name, own in speakers.items() if name not in held_out}
     network = _fit_network(training, steps, np.random.default_rng(seed))
-    mixture = _fit_mixture(training, network, np.random.default_rng(seed))
-    encoder = VoiceEncoder(network, mixture, Candidates())
+    rng = np.random.default_rng(seed + 1)
+    powers = [[band_powers(sound) for sound in sounds] for sounds in training.values()]
+    channels = Channels([own[0] for own in powers], rng)
+    network = _fit_embedding(powers, network, channels, rng)
+    encoder = VoiceEncoder(network, _fit_mixture(powers, network, channels, rng), Candidates())
     description = VoiceDescription(len(speakers), encoder.candidates, Calibration())
     model = VoiceModel(description, encoder, _cohorts(training, encoder))
-    calibration = _calibrate(_impostor_scores(held_out, model))
+    calibration = _calibrate(held_out, model)
     return replace(model, description=msgspec.structs.replace(description, calibration=calibration))
 
 
@@ -176,7 +199,9 @@ def train_background(
 ) -> VoiceModel:
     """Train on a manifest with `path` and `speaker`, and save the model in the folder `out`."""
     if find_spec("torch") is None:
-        raise LipwiseError("training a background model needs PyTorch: pip install torch")
+        raise LipwiseError(
+            'training a background model needs PyTorch: install Lipwise with the extra "recipes"'
+        )
     if steps < 1:
         raise LipwiseError(f"steps must be 1 or more, not {steps}")
     if (out / DESCRIPTION_FILE).exists():
