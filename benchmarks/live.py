@@ -27,7 +27,7 @@ from lipwise.config import Config
 from lipwise.engine import Engine
 from lipwise.events import Final, Result, Status
 from lipwise.media.files import read_media, read_sound
-from lipwise.media.stream import SAMPLE_RATE, Picture
+from lipwise.media.stream import SAMPLE_RATE, Picture, Sound
 from lipwise.recognizer import recognise
 from tests.rig import RATE, CameraServer, Running, SoundServer, as_played, jpeg, room_tone, until
 
@@ -102,20 +102,27 @@ def live(args, pictures, fps=FPS):
             yield microphone, camera, daemon
 
 
+def held_still(picture, seconds):
+    """With a flicker, so that the camera is not taken to be frozen."""
+    return [picture ^ np.uint8(number % 2) for number in range(round(seconds * FPS))]
+
+
 def perform(args, clips):
     """Plays the clips in a row. For each: its results, when they came, and when a moment of it was heard."""
-    sounds, pictures = [], []
+    lead, sounds, pictures = 2, [], []
     for clip in clips:
         sounds.append(clip.sound)
+        pictures = pictures or list(map(jpeg, held_still(clip.pictures[0], lead)))
         pictures += map(jpeg, clip.pictures)
-        clip.pictures = []
-    lead = 2
+        last, clip.pictures = clip.pictures[-1], []
+    pictures += map(jpeg, held_still(last, 4))
     played = as_played(np.concatenate([room_tone(lead), *sounds, room_tone(2, seed=1)]))
     starts = lead + np.cumsum([0, *map(len, sounds)]) / SAMPLE_RATE
-    with live(args, pictures) as (microphone, camera, daemon):
+    with live(args, pictures[: lead * FPS]) as (microphone, camera, daemon):
         witness = Witness(microphone)
         player = microphone.play(played)
-        began = camera.began = until(lambda: witness.time_of(played, 0.5)) - 0.5 + lead
+        began = camera.began = until(lambda: witness.time_of(played, 0.5)) - 0.5
+        camera.pictures = pictures
         player.wait()
         daemon.finish()
     timed = list(zip(daemon.events, daemon.arrivals, strict=True))
@@ -123,7 +130,7 @@ def perform(args, clips):
     results = [[] for _ in sounds]
     for event, at in timed:
         if isinstance(event, Result):
-            middle = zero + (event.start + event.end) / 2 - began + lead
+            middle = zero + (event.start + event.end) / 2 - began
             results[int(np.clip(bisect.bisect(starts, middle) - 1, 0, len(sounds) - 1))].append((event, at))
     print(f"  drops: {[e for e in daemon.events if isinstance(e, Status)][-2].drops}")
     return results, lambda number, seconds: witness.time_of(played, starts[number] + seconds)
@@ -168,14 +175,16 @@ def accuracy(args):
 
 
 def pause(args):
-    clips = list(read_clips(args, 10))
+    engine, clips = load_engine(args), list(read_clips(args, 10))
     for clip in clips:
-        cut, held = round(clip.word_ends[2] * FPS), round(0.6 * FPS)
+        # The corpus's word times often fall inside a word.
+        words = max((result.words for result in recognise(engine, [Sound(clip.sound)])), key=len)
+        cut, held = round(words[2].end * FPS), round(0.6 * FPS)
         quiet = min(clip.sound[: 70 * PER_PICTURE].reshape(14, -1), key=np.std)
         clip.sound = np.insert(clip.sound, cut * PER_PICTURE, np.resize(quiet, held * PER_PICTURE))
-        clip.pictures[cut:cut] = [clip.pictures[cut] ^ np.uint8(n % 2) for n in range(held)]
+        clip.pictures[cut:cut] = held_still(clip.pictures[cut], 0.6)
     results, _ = perform(args, clips)
-    whole = sum(len(found) == 1 and len(found[0][0].words) == 6 for found in results)
+    whole = sum([len(event.words) for event, _ in found if event.words] == [6] for found in results)
     print(f"  600 ms of pause after the third word: {whole} of {len(clips)} commands stayed whole")
 
 
