@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lipwise.errors import LipwiseError
-from lipwise.training.attempts import map_job
 from lipwise.training.measures import Measures
+from lipwise.training.parallel import map_job
 from lipwise.training.references import Reference
 from lipwise.training.tables import NO_DATA, markdown
 

@@ -8,11 +8,12 @@ from lipwise.config import Config, Streams
 from lipwise.decoding.grammar import Grammar, any_sequence
 from lipwise.engine import Engine, load_voice_model
 from lipwise.errors import LipwiseError
-from lipwise.training.attempts import attempt, map_job, under, variant
+from lipwise.training.attempts import attempt, under, variant
 from lipwise.training.clips import Clip, read_clip
 from lipwise.training.conditions import Condition
 from lipwise.training.folds import split_by_speaker, trained_engine
 from lipwise.training.measures import Attempt, Measures, measure
+from lipwise.training.parallel import map_job
 from lipwise.training.references import Expected, Reference
 from lipwise.training.voice_errors import Enrolled, VoiceErrors, enrol_speakers
 

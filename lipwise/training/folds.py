@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from lipwise.config import Config
-from lipwise.engine import Engine, Vocabulary, default_or_named_grammar, load_verifier
+from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.engine import Engine, default_or_named_grammar, load_verifier
 from lipwise.errors import LipwiseError
 from lipwise.training.clips import Clip
 
