@@ -53,8 +53,6 @@ def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
     from lipwise.daemon.capture import Capture
     from lipwise.daemon.keys import keys_from
     from lipwise.daemon.publisher import Publisher
-    from lipwise.daemon.recording import Recorder
-    from lipwise.daemon.replay import replays
     from lipwise.daemon.service import Daemon
     from lipwise.engine import Engine
     from lipwise.recognizer import warm_up
@@ -65,6 +63,8 @@ def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
         engine = Engine.load(config)
         recorder = None
         if config.record and not args.replay:
+            from lipwise.daemon.recording import Recorder  # Only files need FFmpeg, which takes 20 MB.
+
             recorder = stack.enter_context(Recorder(Path(config.record), config.record_megabytes * 10**6))
         daemon = Daemon(engine, publisher, recorder)
         stack.enter_context(control.serving(daemon, config.control, keys))
@@ -73,7 +73,11 @@ def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
 
             url = stack.enter_context(web.serving(metrics.Metrics(daemon).site, config.metrics))
             log.info("metrics are at %s/metrics", url)
-        files = args.replay and replays(args.replay, pictures=engine.watches, fast=args.fast)
+        files = None
+        if args.replay:
+            from lipwise.daemon.replay import replays
+
+            files = replays(args.replay, pictures=engine.watches, fast=args.fast)
         warm_up(engine)
         ending.action = daemon.stop
         pictures = engine.watches or recorder is not None

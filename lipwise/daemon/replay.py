@@ -9,13 +9,12 @@ import numpy as np
 
 from lipwise.daemon.recording import follows, parts_in, with_gaps
 from lipwise.daemon.source import IDLE_STEP, Source
-from lipwise.daemon.timeline import TICK, length_of, shifted
+from lipwise.daemon.timeline import SHORTEST_GAP, TICK, length_of, shifted
 from lipwise.errors import LipwiseError
 from lipwise.media.containers import MediaBytes
 from lipwise.media.files import read_media
 from lipwise.media.portaudio import BLOCK_SECONDS
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Seconds, Sound, to_samples
-from lipwise.media.tracks import SHORTEST_GAP
 
 MOST_AT_ONCE: Samples = SAMPLE_RATE
 

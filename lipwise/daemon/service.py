@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from lipwise.daemon import systemd
 from lipwise.daemon.publisher import Publisher
-from lipwise.daemon.recording import Recorder
 from lipwise.daemon.source import Source, log_changes
 from lipwise.daemon.timeline import length_of
 from lipwise.engine import Engine
@@ -15,6 +15,9 @@ from lipwise.errors import LipwiseError
 from lipwise.events import Error, Event, Result, Status
 from lipwise.media.stream import Gap, Item, Seconds
 from lipwise.recognizer import Recognizer
+
+if TYPE_CHECKING:
+    from lipwise.daemon.recording import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +29,7 @@ STUCK_AFTER: Seconds = 5.0
 class Daemon:
     """`run` holds the calling thread. The other methods are for other threads. Warm the engine first."""
 
-    def __init__(self, engine: Engine, publisher: Publisher, recorder: Recorder | None = None) -> None:
+    def __init__(self, engine: Engine, publisher: Publisher, recorder: "Recorder | None" = None) -> None:
         self.engine = engine
         self.state = "starting"
         self.failed = False

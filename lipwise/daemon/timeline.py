@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Mouth, Picture, Samples, Seconds, Sound, to_samples
-from lipwise.media.tracks import SHORTEST_GAP
 from lipwise.numeric import Floats, Pixels
 
 MEMORY: Seconds = 2.0
@@ -19,6 +18,8 @@ TICK: Samples = SAMPLE_RATE // 1000
 """Pictures are timed in whole milliseconds, which a recording can hold exactly."""
 BURST: Seconds = 0.004
 """Pictures that arrive closer together than this were held up somewhere. Only the newest is current."""
+SHORTEST_GAP: Samples = to_samples(0.5)
+"""A shorter loss is filled with silence, and does not count as a lost microphone."""
 MOST_LATE: Samples = to_samples(0.04)
 MOST_WAITING = 128
 

@@ -4,13 +4,12 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, NamedTuple
 
-import av
 import numpy as np
 
 from lipwise.errors import LipwiseError
@@ -45,19 +44,28 @@ class Converter:
     """From the form in which one opening of the device delivers, to mono at 16 kHz."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self._rate, self._channels = rate, channels
+        self._channels = channels
         self._to_mono = Resampler(SAMPLE_RATE).push
-        # FFmpeg's resampler holds back 1 ms. The one for files holds back 21, too much of the latency budget.
-        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+        self._resample = None if rate == SAMPLE_RATE else _prompt_resampler(rate)
 
     def convert(self, payload: bytes) -> Floats:
         samples = np.frombuffer(payload, np.float32).reshape(-1, self._channels)
-        if not np.isfinite(samples).all():
-            samples = np.zeros_like(samples)
-        frame = av.AudioFrame.from_ndarray(self._to_mono(samples)[None], "flt", "mono")
-        frame.sample_rate = self._rate
-        parts = [part.to_ndarray()[0] for part in self._resampler.resample(frame)]
-        return np.concatenate([np.empty(0, np.float32), *parts])
+        mono = self._to_mono(samples if np.isfinite(samples).all() else np.zeros_like(samples))
+        return self._resample(mono) if self._resample else mono
+
+
+def _prompt_resampler(rate: int) -> Callable[[Floats], Floats]:
+    """FFmpeg's, which holds back 1 ms. The one for files holds back 21, too much of the latency budget."""
+    import av
+
+    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+
+    def resample(mono: Floats) -> Floats:
+        frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
+        frame.sample_rate = rate
+        return np.concatenate([mono[:0], *(part.to_ndarray()[0] for part in resampler.resample(frame))])
+
+    return resample
 
 
 class Microphone(Device[_Raw]):

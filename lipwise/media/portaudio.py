@@ -55,9 +55,10 @@ def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
     return (exact + similar)[0]
 
 
-def open_stream(sounddevice: Any, device: dict[str, Any]) -> Any:
+def open_stream(sounddevice: Any, device: dict[str, Any], served: bool) -> Any:
+    """A sound server resamples well, so where there is one it does the work. Plain ALSA may not."""
     most = device["max_input_channels"]
-    rates = (48_000, round(device["default_samplerate"]), 16_000)
+    rates = (16_000 if served else 48_000, round(device["default_samplerate"]), 48_000, 16_000)
     for rate, channels in ((rate, channels) for rate in rates for channels in (min(2, most), 1, most)):
         try:
             return sounddevice.RawInputStream(
@@ -84,7 +85,8 @@ def stream_sound(wanted: str, parent: Parent) -> None:
         raise LookupError("there is none; plug one in, or start the sound server")
     default = sounddevice.default.device[0]
     device = choose(devices, wanted or str(default if default >= 0 else devices[0]["index"]))
-    stream = open_stream(sounddevice, device)
+    served = sys.platform != "linux" or any(other["name"] in ("pulse", "pipewire") for other in devices)
+    stream = open_stream(sounddevice, device, served)
     stream.start()
     parent.send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
     while True:
