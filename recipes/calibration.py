@@ -18,7 +18,7 @@ from lipwise.models.layers import Projection
 from lipwise.models.model import Calibration, Model
 
 FIRST_GUESS = Calibration(
-    sentence=(Projection.of(np.array([[1, 1, 1, -1, -1, -1, -2, 1, 0, 0]]).T, np.ones(1)),),
+    sentence=(Projection.of(np.array([[1, 1, 1, -1, -1, -1, -2, 1, 0, 0, 0.5, 0]]).T, -np.ones(1)),),
     word=(Projection.of(np.array([[1, 1, 0, 0.3]]).T, np.ones(1)),),
 )
 
@@ -45,22 +45,20 @@ class Trial:
         return cls(model, vocabulary, blocks, tuple(words), weight)
 
 
-def slots_grammar(slots) -> Grammar:
-    """One word from each slot in turn."""
-    body = " ".join(f"({' | '.join(sorted(set(slot)))})" for slot in slots)
-    return parse_grammar(f"#JSGF V1.0; grammar trial; public <sentence> = {body};")
+def slots_grammar(slots, extras=()) -> Grammar:
+    """One word from each slot in turn, and then perhaps one from each of `extras`."""
+    body, tail = (" ".join(f"({' | '.join(sorted(set(slot)))})" for slot in part) for part in (slots, extras))
+    return parse_grammar(f"#JSGF V1.0; grammar trial; public <sentence> = {body} {tail and f'[{tail}]'};")
 
 
 def spoiled(words, others, rng):
-    """The sentence with a word changed, added or dropped: what a user might say that is not quite a command."""
-    words, place, other = (
-        list(words),
-        rng.integers(len(words)),
-        str(rng.choice([w for w in others if w not in words])),
-    )
-    change = rng.integers(3 if len(words) > 1 else 2)
-    words[place : place + 1] = [[other], [other, words[place]], []][change]
-    return words
+    """A command that the words nearly are: with one changed, added or dropped, or with more to come."""
+    words, place = list(words), rng.integers(len(words))
+    one, two = rng.choice([word for word in others if word not in words], 2).tolist()
+    changes = [[one], [one, two], [one, words[place]], [], None]
+    if (change := changes[rng.integers(len(changes))]) is None or (len(words) == 1 and not change):
+        return [*words, one, two][: len(words) + rng.integers(1, 3)]
+    return [*words[:place], *change, *words[place + 1 :]]
 
 
 class _Noting(Decoder):

@@ -12,12 +12,14 @@ from lipwise.numeric import Floats
 
 SENTENCE_EVIDENCE = (
     "fit", "worst word's fit", "lead", "doubt", "stray before", "stray within", "stray after", "length",
-    "unlike silence", "least unlike silence",
+    "unlike silence", "least unlike silence", "lead over the unfinished", "brevity",
 )  # fmt: skip
 WORD_EVIDENCE = ("fit", "lead", "length", "sentence")
 LOOK_BACK: Seconds = 0.5
 """Speech this close before a command counts against it."""
 _WIDEST_LEAD = 15.0
+_WORD_SECONDS: Seconds = 0.8
+"""A sentence shorter than this could well be a scrap of other talk."""
 _SPEECH_CAP = 4.0  # nats below the background at which a step is surely not silence
 
 
@@ -31,8 +33,19 @@ def _lead(own: float, others: Sequence[float]) -> float:
     return -math.log(against + math.exp(-_WIDEST_LEAD))
 
 
+def _word_fit(word: Spoken, step: Seconds) -> float:
+    """Scaled so that chance moves it as much in a short word as in a long one."""
+    return word.fit / math.sqrt((word.end - word.start) * step) / 10
+
+
 def sentence_evidence(
-    best: Hypothesis, rivals: Sequence[float], silences: Floats, levels: Floats, first: int, step: Seconds
+    best: Hypothesis,
+    rivals: Sequence[float],
+    unfinished: float,
+    silences: Floats,
+    levels: Floats,
+    first: int,
+    step: Seconds,
 ) -> Floats:
     """`silences` and `levels` run from step `first`, a little before the sentence, to the present."""
     words = best.words
@@ -49,7 +62,7 @@ def sentence_evidence(
     lead = _lead(best.score, rivals)
     return np.array([[
         math.asinh(sum(word.fit for word in words) / sum(lengths) / step / 10),
-        math.asinh(min(word.fit / math.sqrt(length * step) for word, length in zip(words, lengths, strict=True)) / 10),
+        math.asinh(min(_word_fit(word, step) for word in words)),
         math.asinh(lead),
         math.log1p(math.exp(-lead)),
         math.log1p(float(stray[:start].sum()) * step * 30),
@@ -58,6 +71,8 @@ def sentence_evidence(
         math.log(sum(lengths) * step),
         sum(unlike_silence) / sum(lengths) / _SPEECH_CAP,
         min(total / length for total, length in zip(unlike_silence, lengths, strict=True)) / _SPEECH_CAP,
+        math.asinh(_lead(best.score, [unfinished])),
+        1 / (1 + (sum(lengths) * step / _WORD_SECONDS) ** 4),
     ]], np.float32)  # fmt: skip
 
 
@@ -70,5 +85,5 @@ def word_evidence(sentences: Sequence[Hypothesis], confidence: float, step: Seco
     for word in best.words:
         length = (word.end - word.start) * step
         lead = _lead(best.score, [rival.score for rival in sentences[1:] if not agrees(rival, word)])
-        rows.append([math.asinh(word.fit / math.sqrt(length) / 10), math.asinh(lead), math.log(length), odds])
+        rows.append([math.asinh(_word_fit(word, step)), math.asinh(lead), math.log(length), odds])
     return np.array(rows, np.float32)

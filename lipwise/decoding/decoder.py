@@ -133,8 +133,8 @@ class Decoder:
         start, end = best.words[0].start, best.words[-1].end
         first = max(self._accounted, start - self._steps(confidence.LOOK_BACK))
         recent = self._silences.read(first, search.step), self._levels.read(first, search.step)
-        rivals = [other, *self._meaning_otherwise(best, sentences[1:])]
-        of_sentence = confidence.sentence_evidence(best, rivals, *recent, first, model.step_seconds)
+        rivals = self._meaning_otherwise(best, sentences[1:])
+        of_sentence = confidence.sentence_evidence(best, rivals, other, *recent, first, model.step_seconds)
         sure = float(confidence.probability(model.calibration.sentence, of_sentence)[0])
         of_words = confidence.word_evidence(sentences, sure, model.step_seconds)
         word_confidences = confidence.probability(model.calibration.word, of_words)

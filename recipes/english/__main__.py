@@ -18,7 +18,7 @@ from recipes.english.network import train
 from recipes.english.scenes import STRIDE, Scenes
 from recipes.english.trials import make_trials
 
-TUNING = Tuning(STRIDE, r=1, n=3, audio_scale=1.0, costs=Costs(word=1.0, switch=2.0, stray=2.0, beam=40.0))
+TUNING = Tuning(STRIDE, r=1, n=3, audio_scale=1.0, costs=Costs(word=2.0, switch=1.5, stray=2.5, beam=40.0))
 
 
 def main():

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lipwise.decoding.alignment import align, word_spans
-from lipwise.decoding.grammar import any_sequence
+from lipwise.decoding.grammar import DEFAULT_GRAMMAR, any_sequence, load_grammar
 from lipwise.decoding.graph import sentence_graph
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.stream import to_samples
@@ -16,10 +16,12 @@ from recipes.calibration import Trial, slots_grammar, spoiled
 from recipes.english.corpus import Recording
 
 _PAUSE_STEPS = 4
+_NEAR_MISS_WEIGHT = 0.15
+"""With it, about one sentence in fifteen is taken to be a word away from a command."""
 
 
 def _phrases(recording: Recording, model: Model):
-    """The sound and words between each pause and the next."""
+    """The sound and words between each pause and the next, and the next but one."""
     sound, units = recording.samples(), model.units
     graph = sentence_graph(recording.words, units.chains(set(recording.words)), units.skippable)
     spans = word_spans(graph, align(graph, model.hearing().push(sound, last=True).scores))
@@ -28,7 +30,7 @@ def _phrases(recording: Recording, model: Model):
         *(i for i in range(1, len(spans)) if spans[i][0] - spans[i - 1][-1] > _PAUSE_STEPS),
         len(spans),
     ]
-    for first, end in pairwise(breaks):
+    for first, end in [*pairwise(breaks), *pairwise(breaks[::2])]:
         start, stop = max(0, spans[first][0] - 2) * model.step, (spans[end - 1][-1] + 3) * model.step
         yield np.pad(sound[start:stop], to_samples(0.3)), recording.words[first:end]
 
@@ -66,16 +68,22 @@ def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> 
         slots = [[word, *rng.choice(spelt, rng.choice([3, 25]))] for word in recording.words]
         grammar = loop if rng.random() < 0.3 else slots_grammar(slots)
         trials.append(Trial.of(model, grammar, heard(recording.samples()), recording.words, weight=2))
+    sentences = Vocabulary.of(load_grammar(DEFAULT_GRAMMAR), model)
     for recording in of["librispeech"]:
-        trials.append(Trial.of(model, lists[rng.integers(len(lists))], heard(recording.samples(), noisy=0.2)))
+        for vocabulary in lists[rng.integers(len(lists))], sentences:
+            trials.append(Trial.of(model, vocabulary, heard(recording.samples(), noisy=0.2)))
         for sound, words in _phrases(recording, model):
             if len(words) <= 2:
-                trials += [Trial.of(model, vocabulary, heard(sound, 0.3), words) for vocabulary in lists[2:5]]
-            if len(words) <= 14:
-                for near in [words, words, spoiled(words, ordinary, rng)]:
+                trials += [Trial.of(model, vocabulary, heard(sound, 0.3), words) for vocabulary in lists[2:4]]
+            if len(words) <= 18:
+                for near, weight in (
+                    (words, 1),
+                    (words, 1),
+                    (spoiled(words, ordinary, rng), _NEAR_MISS_WEIGHT),
+                ):
                     slots = [[word, *rng.choice(ordinary, rng.choice([0, 3, 8]))] for word in near]
-                    weight = 1 if near is words else 0.15
-                    trials.append(Trial.of(model, slots_grammar(slots), heard(sound), words, weight))
+                    extras = rng.choice(ordinary, (rng.choice([0, 2]), 5))
+                    trials.append(Trial.of(model, slots_grammar(slots, extras), heard(sound), words, weight))
     for _ in range(100):
         trials.append(Trial.of(model, lists[rng.integers(len(lists))], noises.draw(to_samples(6), rng)))
     return trials
