@@ -10,11 +10,13 @@ from lipwise.media.stream import Seconds
 from lipwise.models.layers import Layers, run_layers
 from lipwise.numeric import Floats
 
-SENTENCE_EVIDENCE = (
-    "fit", "worst word's fit", "lead", "doubt", "stray before", "stray within", "stray after", "length",
-    "unlike silence", "least unlike silence", "lead over the unfinished", "brevity",
-)  # fmt: skip
-WORD_EVIDENCE = ("fit", "lead", "length", "sentence")
+SENTENCE_EVIDENCE = {
+    "fit": 1, "worst word's fit": 1, "lead": 1, "doubt": -1, "stray before": -1, "stray within": -1,
+    "stray after": -1, "length": 0, "unlike silence": 0, "least unlike silence": 1,
+    "lead over the unfinished": 1, "brevity": 0, "room for the most squeezed word": 1,
+}  # fmt: skip
+"""In order, with whether more of each speaks for the sentence (1), against it (-1) or either way (0)."""
+WORD_EVIDENCE = {"fit": 1, "lead": 1, "length": 0, "sentence": 1}
 LOOK_BACK: Seconds = 0.5
 """Speech this close before a command counts against it."""
 _WIDEST_LEAD = 15.0
@@ -42,12 +44,13 @@ def sentence_evidence(
     best: Hypothesis,
     rivals: Sequence[float],
     unfinished: float,
+    states: Sequence[int],
     silences: Floats,
     levels: Floats,
     first: int,
     step: Seconds,
 ) -> Floats:
-    """`silences` and `levels` run from step `first`, a little before the sentence, to the present."""
+    """`states` counts each word's. `silences` and `levels` run from step `first` to the present."""
     words = best.words
     spans = [slice(word.start - first, word.end - first) for word in words]
     lengths = [word.end - word.start for word in words]
@@ -73,6 +76,7 @@ def sentence_evidence(
         min(total / length for total, length in zip(unlike_silence, lengths, strict=True)) / _SPEECH_CAP,
         math.asinh(_lead(best.score, [unfinished])),
         1 / (1 + (sum(lengths) * step / _WORD_SECONDS) ** 4),
+        min(math.log((length + 4) / (count + 4)) for length, count in zip(lengths, states, strict=True)),
     ]], np.float32)  # fmt: skip
 
 

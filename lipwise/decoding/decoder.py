@@ -58,7 +58,7 @@ def tape_length(model: Model, config: Config) -> int:
 class Decoder:
     def __init__(self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0) -> None:
         self._model, self._grammar, self._threshold = model, vocabulary.grammar, config.threshold
-        waits = config.endpoints
+        self._chains, waits = vocabulary.chains, config.endpoints
         seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)
         steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
         self._search = Search(
@@ -133,8 +133,11 @@ class Decoder:
         start, end = best.words[0].start, best.words[-1].end
         first = max(self._accounted, start - self._steps(confidence.LOOK_BACK))
         recent = self._silences.read(first, search.step), self._levels.read(first, search.step)
+        states = [len(self._chains[word][0]) for word in best.text]
         rivals = self._meaning_otherwise(best, sentences[1:])
-        of_sentence = confidence.sentence_evidence(best, rivals, other, *recent, first, model.step_seconds)
+        of_sentence = confidence.sentence_evidence(
+            best, rivals, other, states, *recent, first, model.step_seconds
+        )
         sure = float(confidence.probability(model.calibration.sentence, of_sentence)[0])
         of_words = confidence.word_evidence(sentences, sure, model.step_seconds)
         word_confidences = confidence.probability(model.calibration.word, of_words)

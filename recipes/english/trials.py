@@ -16,8 +16,8 @@ from recipes.calibration import Trial, slots_grammar, spoiled
 from recipes.english.corpus import Recording
 
 _PAUSE_STEPS = 4
-_NEAR_MISS_WEIGHT = 0.15
-"""With it, about one sentence in fifteen is taken to be a word away from a command."""
+_NEAR_MISS_WEIGHT = 0.25
+"""With it, about one sentence in nine is taken to be nearly a command."""
 
 
 def _phrases(recording: Recording, model: Model):
