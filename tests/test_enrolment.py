@@ -6,17 +6,19 @@ import shutil
 import stat
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import jiwer
 import numpy as np
 import pytest
-from made_up import cut_up, trained_model
+from made_up import cut_up
 
 from lipwise.cli.main import main
 from lipwise.config import Config
 from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.media.files import read_sound
+from lipwise.models.model import Model
 from lipwise.models.profiles import Profile, profiles_folder
 from lipwise.recognizer import recognise
 from lipwise.training import prompted
@@ -51,7 +53,10 @@ def strangers(shared):
 
 
 def results(engine, clips):
-    return [max(recognise(engine, clip.items()), key=lambda event: event.confidence) for clip in clips]
+    nothing = SimpleNamespace(text="", topic=None)
+    return [
+        max(recognise(engine, c.items()), key=lambda event: event.confidence, default=nothing) for c in clips
+    ]
 
 
 def accepted(engine, clips):
@@ -125,7 +130,10 @@ def test_a_write_that_is_cut_short_leaves_the_old_profile(engine, monkeypatch):
 
 
 def test_a_changed_base_model_is_reported(engine, tmp_path):
-    trained_model().save(tmp_path / "model")
+    model = Model.load()
+    replace(model, calibration=replace(model.calibration, word=model.calibration.sentence)).save(
+        tmp_path / "model"
+    )
     with pytest.raises(LipwiseError, match="base model has changed"):
         Engine.load(Config(model=str(tmp_path / "model"), profile="s1"))
 

@@ -28,16 +28,22 @@ _THRESHOLD = 0.1
 
 
 def choose_prompts(vocabulary: Vocabulary, seconds: float) -> list[tuple[str, ...]]:
-    """Sentences of the grammar, each adding the most of the sounds that have been said least."""
+    """Sentences of the grammar, each adding the most of the words and sounds that have been said least."""
     rng = np.random.default_rng(0)
     sentences = sorted({vocabulary.grammar.sample(rng) for _ in range(_CANDIDATES)})
     sentences = [s for s in sentences if len(s) <= _LONGEST_PROMPT] or sentences
     states = {s: [state for word in s for state in vocabulary.chains[word][0]] for s in sentences}
     said: Counter[int] = Counter()
     prompts: list[tuple[str, ...]] = []
+    unsaid = set(vocabulary.words)
+
+    def novelty(sentence: tuple[str, ...]) -> float:
+        return len(unsaid.intersection(sentence)) + sum(1 / (1 + said[s]) ** 2 for s in set(states[sentence]))
+
     while said.total() * _SECONDS_PER_STATE < seconds and len(prompts) < _MOST_PROMPTS:
-        prompts.append(max(sentences, key=lambda s: sum((1 + said[state]) ** -2 for state in set(states[s]))))
+        prompts.append(max(sentences, key=novelty))
         said.update(states[prompts[-1]])
+        unsaid -= set(prompts[-1])
     return prompts
 
 
