@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def readable(events: Iterable[Event], whole: bool = True) -> Iterator[str]:
-    """A line for each event but heartbeats. If the stream is `whole`, lost events get one too.
+    """A line for each event that brings news. If the stream is `whole`, lost events get one too.
 
     Once there has been a second source, each line names its own.
     """
@@ -53,6 +53,8 @@ def readable(events: Iterable[Event], whole: bool = True) -> Iterator[str]:
         if whole and 0 < seq < event.seq - 1:
             yield f"{'missed':<9}{event.seq - seq - 1} events"
         seq, text = event.seq, _describe(event)
+        if isinstance(event, Partial) and not event.text:
+            continue
         if isinstance(event, Status):
             if statuses.get(event.source) == text:
                 continue

@@ -115,7 +115,7 @@ function showHeard(title, text, kind) {
 }
 
 function showEvent(event) {
-  if (event.type === "partial") return showHeard("Hearing", event.text, "partial");
+  if (event.type === "partial") return event.text && showHeard("Hearing", event.text, "partial");
   if (event.type === "error") return addResult("rejected", event.message, "", []);
   if (event.type === "rejected") {
     const reason = element("span", "reason", event.reason);
@@ -157,13 +157,13 @@ function showLesson({ lesson, live, reads_lips, status }) {
   if (!lesson) return;
   const [title, text] = {
     reading: [`Read aloud · ${lesson.done + 1} of ${lesson.total}`, lesson.prompt],
-    training: ["Learning", "This takes a few seconds…"],
+    training: ["Learning", "This can take half a minute…"],
     done: ["Enrolled", `Hello, ${lesson.name}. ${reads_lips ? "Now add some noise." : "Say something."}`],
     failed: ["Not enrolled", "That did not work."],
   }[lesson.step];
   setText("lesson-title", title);
   setText("prompt", text ?? "");
-  setText("lesson-note", lesson.note);
+  setText("lesson-note", lesson.step === "done" ? `This page now uses the profile. ${lesson.note}` : lesson.note);
   setText("lesson-close", busy ? "Cancel" : "Close");
   $("lesson-close").hidden = lesson.step === "training";
   $("lesson-note").classList.toggle("retake", lesson.step !== "done");
