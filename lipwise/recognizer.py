@@ -180,7 +180,7 @@ def warm_up(engine: Engine) -> None:
     )
     if engine.verifier:
         listener = engine.verifier.listen()
-        listener.push(noise * np.resize(np.repeat(np.float32([1, 0.01]), 4000), len(noise)))
+        listener.push(noise * np.resize(np.array([1, 0.01], np.float32).repeat(4000), len(noise)))
         listener.verdict()
     if engine.watches:
         units = engine.model.units

@@ -48,7 +48,7 @@ class Reporter:
             Word(spoken.word, _seconds(engine, spoken.start), _seconds(engine, spoken.end), round(sure, 3))
             for spoken, sure in zip(utterance.words, utterance.word_confidences, strict=True)
         ]
-        fields = self._common(engine, utterance, audio_weight) | {
+        fields: dict[str, Any] = self._common(engine, utterance, audio_weight) | {
             "text": " ".join(said[command]),
             "confidence": round(utterance.confidence, 3),
             "words": words[command],

@@ -1,4 +1,4 @@
-"""A made-up language that needs no recordings: each word is a whistled glide, with a mouth that moves to it."""
+"""A made-up language: each word is a whistled glide, with a mouth that moves to it."""
 
 from functools import cache
 

@@ -140,8 +140,8 @@ def test_a_changed_base_model_is_reported(engine, tmp_path):
 
 def test_a_voice_is_enrolled_without_text_and_verified(shared, capsys):
     lists = shared / "corpora/librispeech"
-    first, second = ({row.speaker: row for row in read_manifest(lists / "voices-test.tsv", ["path"])}.popitem()[1],
-                     read_manifest(lists / "voices-test.tsv", ["path"])[0])  # fmt: skip
+    rows = read_manifest(lists / "voices-test.tsv", ["path"])
+    first, second = rows[-1], rows[0]
     assert main(["enroll", first.speaker, str(lists / "voices-enroll.tsv"), "--streams", "audio"]) == 0
     capsys.readouterr()
     assert main(["verify", "--json", str(first.path), str(second.path)]) == 0

@@ -45,9 +45,7 @@ def _from_prompts(profile: Profile, config: Config) -> str:
     lips = config.streams != "audio"
     enrolment = PromptedEnrolment(config, profile.name, lips)
     with live_items(config, pictures=lips) as items:
-        print(
-            f"Read each line aloud in a quiet room{', facing the camera' if lips else ''}. Ctrl-C saves nothing."
-        )
+        print(f"Read each line aloud in a quiet room{', facing the camera' if lips else ''}. Ctrl-C stops.")
         while enrolment.prompt:
             print(f"\n[{enrolment.done + 1}/{enrolment.total}]  {enrolment.prompt}", flush=True)
             advice = next((said for item in items if (said := enrolment.push(item)) is not None), None)

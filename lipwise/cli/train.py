@@ -39,6 +39,6 @@ def run(args: argparse.Namespace) -> int:
     model.save(args.out)
     words = len({word for clip in clips for word in clip.words})
     print(
-        f"Learned {words} words from {len(clips)} clips, {'with' if model.lips else 'without'} lips: {args.out}"
+        f"Learned {words} words{' and their lips' if model.lips else ''} from {len(clips)} clips: {args.out}"
     )
     return 0

@@ -26,7 +26,7 @@ _SPEECH_CAP = 4.0  # nats below the background at which a step is surely not sil
 
 
 def probability(calibration: Layers, evidence: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(run_layers(calibration, evidence)[:, 0], -30, 30)))  # type: ignore[no-any-return]
+    return np.asarray(1 / (1 + np.exp(-np.clip(run_layers(calibration, evidence)[:, 0], -30, 30))))
 
 
 def _lead(own: float, others: Sequence[float]) -> float:

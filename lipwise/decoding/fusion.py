@@ -1,4 +1,4 @@
-"""Stream weights that follow each stream's reliability, and the weighted sum of scores (SRFC paper, eq. 7)."""
+"""Stream weights that follow each stream's reliability, and the weighted sum (SRFC paper, eq. 7)."""
 
 import math
 
@@ -30,7 +30,7 @@ def _hold_peaks(values: Floats, decay: float, peak: Floats) -> None:
 
 def posteriors(scores: Floats) -> Floats:
     shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -25))
-    return shares / shares.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def _ramp(values: Floats, low: float, high: float) -> Floats:
@@ -77,4 +77,6 @@ def is_familiar(signs: Floats) -> bool:
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:
     """Scaled so that the stream that is trusted more counts in full."""
     larger = np.maximum(audio_weights, 1 - audio_weights)
-    return (audio_weights / larger)[:, None] * audio + ((1 - audio_weights) / larger)[:, None] * lips  # type: ignore[no-any-return]
+    return np.asarray(
+        (audio_weights / larger)[:, None] * audio + ((1 - audio_weights) / larger)[:, None] * lips
+    )

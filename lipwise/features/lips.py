@@ -41,7 +41,7 @@ def dct_basis_at(down: Floats, across: Floats) -> Floats:
 
 def pixel_positions() -> Floats:
     """(2, pixels): down and across, from 0 to 1."""
-    return ((np.indices(MOUTH_SHAPE).reshape(2, -1).T + 0.5) / MOUTH_SHAPE).T  # type: ignore[no-any-return]
+    return np.asarray(((np.indices(MOUTH_SHAPE).reshape(2, -1).T + 0.5) / MOUTH_SHAPE).T)
 
 
 @cache
@@ -68,7 +68,7 @@ def describe(mouths: Sequence[Mouth]) -> tuple[Ints, Floats, Floats]:
 
 def motion(frames: Floats) -> Floats:
     """How fast the mouth's coarse shape is changing. A camera's noise lies mostly in the finer DCTs."""
-    return np.sqrt(np.square(frames[:, STATICS + 1 : STATICS + _COARSE]).sum(axis=1))  # type: ignore[no-any-return]
+    return np.asarray(np.sqrt(np.square(frames[:, STATICS + 1 : STATICS + _COARSE]).sum(axis=1)))
 
 
 class LipFrontEnd:

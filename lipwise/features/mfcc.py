@@ -17,13 +17,14 @@ _TAPER = (np.hanning(WINDOW) ** 0.85).astype(np.float32)
 
 
 def _mel(hertz: Floats) -> Floats:
-    return 1127.0 * np.log1p(hertz / 700.0)
+    return np.asarray(1127.0 * np.log1p(hertz / 700.0))
 
 
 @cache
 def _filters(bands: int) -> tuple[Floats, Ints, Ints]:
     """Triangles (bands, bins), with each one's first and past-the-last bin."""
-    edges = np.linspace(*_mel(np.array([LOWEST_HZ, HIGHEST_HZ])), bands + 2)
+    lowest, highest = _mel(np.array([LOWEST_HZ, HIGHEST_HZ]))
+    edges = np.linspace(lowest, highest, bands + 2)
     bins = _mel(np.fft.rfftfreq(_FFT_SIZE, 1 / SAMPLE_RATE))
     weights = np.maximum(1 - np.abs(bins - edges[1:-1, None]) / (edges[1] - edges[0]), 0)
     first = np.argmax(weights > 0, axis=1)
@@ -82,7 +83,7 @@ def dct_basis(size: int, count: int) -> Floats:
     """The first `count` orthonormal DCT-II vectors, as the columns of (size, count)."""
     basis = np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(count))) * np.sqrt(2 / size)
     basis[:, 0] /= np.sqrt(2)
-    return basis.astype(np.float32)
+    return np.asarray(basis, np.float32)
 
 
 def cepstra(powers: Floats, count: int) -> Floats:

@@ -36,4 +36,4 @@ class GaussianScorer:
 
     def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
         """Scores (steps, states), each the mean over the rows of `frames` that a row of `sources` names."""
-        return self.scores(frames)[sources].sum(axis=1) / np.float32(sources.shape[1])  # type: ignore[no-any-return]
+        return np.asarray(self.scores(frames)[sources].sum(axis=1) / np.float32(sources.shape[1]))

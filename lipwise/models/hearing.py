@@ -76,7 +76,7 @@ class Hearing:
         nearest = np.empty(len(judged), np.int64)
         _nearest_kept(kept, n, nearest)
         end = self._used + max(0, len(judged) - self._used) // stride * stride
-        sources = (np.cumsum(kept) - 1)[nearest[self._used : end]].reshape(-1, stride)
+        sources = (np.cumsum(kept, dtype=np.int64) - 1)[nearest[self._used : end]].reshape(-1, stride)
         scores = self._scorer.push(judged[kept], sources, last)
         scores *= self._scale
         self._frames, self._used = frames[end - end % n :], end % n

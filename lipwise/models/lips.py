@@ -13,7 +13,7 @@ CONTEXT: tuple[Seconds, ...] = (-0.36, -0.24, -0.16, -0.1, -0.06, -0.02, 0.02, 0
 
 
 def context_offsets(step: Seconds) -> Ints:
-    return np.round(np.array(CONTEXT) / step).astype(np.int64)
+    return np.array([round(seconds / step) for seconds in CONTEXT])
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,12 @@ class LipInputs:
 
     def masked(self, frames: Floats, qualities: Floats) -> Floats:
         """Standardised, and zero where no face is seen."""
-        return (frames[:, self.mask] - self.centre) / self.spread * (qualities > 0)[:, None]  # type: ignore[no-any-return]
+        return np.asarray((frames[:, self.mask] - self.centre) / self.spread * (qualities > 0)[:, None])
 
     def in_context(self, masked: Floats, steps: Ints) -> Floats:
         """`steps` are rows of `masked`, which must reach far enough on both sides of each."""
-        return masked[steps[:, None] + self.offsets].reshape(len(steps), len(self.offsets) * len(self.mask))
+        windows: Floats = masked[steps[:, None] + self.offsets]
+        return windows.reshape(len(steps), len(self.offsets) * len(self.mask))
 
     def padded(self, masked: Floats) -> Floats:
         return np.pad(masked, ((-self.offsets[0], self.offsets[-1]), (0, 0)))
@@ -53,4 +54,4 @@ class LipModel:
 
     def strangeness(self, frames: Floats) -> Floats:
         """About 1 for a mouth like those in training, and more for a hand or another face."""
-        return np.square(self.appearance(frames[:, :STATICS])).mean(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(np.square(self.appearance(frames[:, :STATICS])).mean(axis=1))

@@ -89,7 +89,7 @@ class NetworkStream:
         self._owed = network.lags.astype(np.int64)
 
     def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
-        """Scores (steps, states) from each step's middle source. They trail by the look-ahead until `last`."""
+        """Scores (steps, states) from each step's middle source. They lag by the look-ahead until `last`."""
         frames = frames[sources[:, sources.shape[1] // 2]]
         net = self._network
         weights = net.filters, net.lags, net.expand, net.expand_bias, net.contract

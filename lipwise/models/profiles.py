@@ -1,4 +1,4 @@
-"""Enrolled people on disk. Each has a folder, which only its owner can read, with a voice and perhaps lips."""
+"""Enrolled people on disk. Each has a private folder with a voice and perhaps lips."""
 
 import os
 import re
@@ -89,7 +89,7 @@ class Profile:
         origin, arrays, _ = storage.load(self.folder / "lips", _Origin)
         if origin.model != model.checksum:
             raise LipwiseError(
-                f"profile {self.name!r}: its base model has changed; use the model that it was enrolled with, "
+                f"profile {self.name!r}: its base model has changed; use the one it was enrolled with, "
                 "or enrol again"
             )
         return storage.rebuild(OwnLips, arrays)

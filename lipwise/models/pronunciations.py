@@ -1,5 +1,7 @@
 """English words as ARPAbet phones: the user's entries, then the dictionary, then letter-to-sound."""
 
+# ruff: noqa: RUF001 (the look-alike letters are IPA)
+
 import json
 import re
 import sqlite3
@@ -88,7 +90,7 @@ def parse_entry(word: str, written: str) -> Pronunciation:
 
 def without_silent_r(phones: Pronunciation) -> Pronunciation:
     """As said in accents that sound an r only before a vowel."""
-    said = []
+    said: list[str] = []
     for phone, following in zip(phones, (*phones[1:], ""), strict=True):
         if phone != "R" or following in VOWELS:
             said.append("AX" if phone == "ER" and not following and said else phone)

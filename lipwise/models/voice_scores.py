@@ -37,7 +37,7 @@ class Placed:
         """(own vectors, other's vectors)"""
         cosines = np.einsum("ad,bd->ab", self.vectors, other.vectors)
         ours = (cosines - self.means[:, None]) / self.deviations[:, None]
-        return np.asarray(ours + (cosines - other.means) / other.deviations) / 2
+        return np.asarray((ours + (cosines - other.means) / other.deviations) / 2)
 
 
 def against_rivals(scores: Floats, threshold: float) -> Floats:
@@ -50,4 +50,5 @@ def against_rivals(scores: Floats, threshold: float) -> Floats:
     """
     scores = scores - max(0, np.minimum(np.sort(scores)[:-1], threshold).sum() / len(scores))
     runner_up, best = np.sort(np.append(scores, -np.inf))[-2:]
-    return scores - np.maximum(np.where(scores == best, runner_up, best) - threshold, 0)
+    rivals: Floats = np.where(scores == best, float(runner_up), float(best))
+    return np.asarray(scores - np.maximum(rivals - threshold, 0))

@@ -59,7 +59,7 @@ class Histograms:
             raise LipwiseError("the features hold NaN or infinity")
         self._codes = np.ascontiguousarray(discretise(values, bins)[np.argsort(classes, kind="stable")].T)
         self._bins = bins
-        self._class_ends = np.cumsum(sizes)
+        self._class_ends: Ints = np.cumsum(sizes, dtype=np.int64)
         counts = np.arange(len(values) + 1)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
         self._class_sum = self._n_log_n[sizes].sum()

@@ -22,6 +22,10 @@ def mix(sound: Floats, noise: Floats, snr: Decibels, sound_power: float | None =
     return sound + np.float32(gain) * noise
 
 
+def pick(sounds: Sequence[Floats], rng: Generator) -> Floats:
+    return sounds[int(rng.integers(len(sounds)))]
+
+
 def excerpt(sound: Floats, length: Samples, rng: Generator) -> Floats:
     """From a random place. A short sound is repeated."""
     if len(sound) < 2 * length:
@@ -33,7 +37,7 @@ def excerpt(sound: Floats, length: Samples, rng: Generator) -> Floats:
 def babble(speech: Sequence[Floats], length: Samples, talkers: int, rng: Generator) -> Floats:
     voices = [speech[i] for i in rng.integers(len(speech), size=talkers)]
     excerpts = [excerpt(voice, length, rng).astype(np.float32) for voice in voices]
-    return np.sum([voice / np.float32(np.sqrt(power(voice))) for voice in excerpts], axis=0)  # type: ignore[no-any-return]
+    return np.asarray(np.sum([voice / np.float32(np.sqrt(power(voice))) for voice in excerpts], axis=0))
 
 
 def change_speed(sound: Floats, factor: float) -> Floats:
@@ -90,10 +94,10 @@ def synthetic_noise(length: Samples, rng: Generator) -> Floats:
 def random_room(rng: Generator, measured: Sequence[Floats] = ()) -> Floats:
     """A response whose first sample is the direct sound, so that word times hold."""
     if measured and rng.random() < 0.3:
-        room = measured[rng.integers(len(measured))]
+        room = pick(measured, rng)
         room = room[np.argmax(np.abs(room)) :][: to_samples(0.5)].copy()
         room[40:] *= rng.uniform(0.3, 1)
-        return room / np.float32(np.linalg.norm(room))
+        return np.asarray(room / np.linalg.norm(room))
     length = to_samples(rng.uniform(0.1, 0.7))
     tail = rng.standard_normal(length) * 10 ** (-3 * np.arange(length) / length)
     tail[: rng.integers(20, 200)] = 0
@@ -111,7 +115,7 @@ class NoiseMaker:
     def draw(self, length: Samples, rng: Generator) -> Floats:
         kind = rng.random()
         if self.recorded and kind < 0.45:
-            sound = excerpt(self.recorded[rng.integers(len(self.recorded))], 2 * length + 400, rng)
+            sound = excerpt(pick(self.recorded, rng), 2 * length + 400, rng)
             noise = change_speed(sound[: length * 3 // 2 + 200], rng.uniform(0.7, 1.4))[:length]
             return filtered(noise, rng, ripple=4) if rng.random() < 0.5 else noise
         if rng.random() < 0.6:

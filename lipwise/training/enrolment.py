@@ -62,7 +62,7 @@ def learn_lips(clips: Sequence[Clip], model: Model) -> OwnLips:
     seconds = sum(int(np.sum(clip.labels != SILENCE)) for clip in filmed) * model.step_seconds
     if seconds < LEAST_SECONDS_OF_LIPS or len(filmed) < 2:
         raise LipwiseError(
-            f"too little to learn lips from: {seconds:.0f} s of speech in {len(filmed)} clips, where it takes "
+            f"too little for the lips: {seconds:.0f} s of speech in {len(filmed)} clips, where it takes "
             f"{LEAST_SECONDS_OF_LIPS} s in two or more; `--streams audio` learns the voice alone"
         )
     inputs, kinships = choose_inputs(filmed, _MASK_SIZE, rng), model.units.kinships
@@ -91,7 +91,8 @@ def enrol(profile: Profile, clips: Sequence[Clip], config: Config) -> str:
     profile.save("voice", voice.arrays(), voices.checksum)
     summary = f"Enrolled {profile.name}: voice from {voice.seconds:.0f} s of speech"
     if readable:
-        return f"{summary}, lips from {len(readable)} clips. To use the lips, add --profile {shlex.quote(profile.name)}"
+        option = f"--profile {shlex.quote(profile.name)}"
+        return f"{summary}, lips from {len(readable)} clips. To use the lips, add {option}"
     lips = (
         "The lips are as they were" if profile.has("lips") else "Lips need video of the face, with its text"
     )

@@ -49,7 +49,8 @@ def fit_mixtures(
         np.zeros(shape[:2], np.float32), np.zeros(shape, np.float32), np.ones(shape, np.float32)
     )
     for state, frames in enumerate(groups):
-        weights, means, variances = np.ones(1), centre[None], np.maximum(within, floor)[None]
+        weights: Floats = np.ones(1)
+        means, variances = centre[None], np.maximum(within, floor)[None]
         if start is not None:
             used = start.weights[state] > 0
             weights, means, variances = (

@@ -78,8 +78,8 @@ def _learn_hidden_layers(
 
 
 def fit_audio(
-    sounds: Sequence[Floats], alignments: Sequence[Ints], states: int, noises: NoiseMaker, components: int, seed: int,
-    after_round: Callable[[], object],
+    sounds: Sequence[Floats], alignments: Sequence[Ints], states: int, noises: NoiseMaker, components: int,
+    seed: int, after_round: Callable[[], object],
 ) -> tuple[GaussianScorer, FrameJudge]:  # fmt: skip
     copies = int(np.clip(_NOISY_STEPS // sum(map(len, alignments)), _FEWEST_COPIES, _MOST_COPIES))
 

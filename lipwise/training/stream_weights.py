@@ -10,7 +10,7 @@ from lipwise.models.layers import Layers
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
-from lipwise.training.augment import NoiseMaker, excerpt, mix
+from lipwise.training.augment import NoiseMaker, excerpt, mix, pick
 from lipwise.training.mouths import Filmed
 from lipwise.training.parallel import map_shared
 from lipwise.training.perceptron import Batch, fit_layers, random_layers, shuffled_batches
@@ -30,7 +30,7 @@ def _in_noise(sound: Floats, noises: NoiseMaker, rng: np.random.Generator) -> tu
     kind, snr = rng.random(), rng.triangular(-14, -5, 25)
     if kind < 0.15:
         return sound, np.inf
-    talker = excerpt(noises.speech[rng.integers(len(noises.speech))], len(sound), rng)
+    talker = excerpt(pick(noises.speech, rng), len(sound), rng)
     return mix(sound, talker if kind < 0.4 else noises.draw(len(sound), rng), snr), snr
 
 

@@ -13,6 +13,7 @@ from lipwise.features.mfcc import dct_basis
 from lipwise.features.voice import BAND_HERTZ, BANDS, levels
 from lipwise.media.stream import Decibels
 from lipwise.numeric import Floats
+from lipwise.training.augment import pick
 
 _ENVELOPE_CEPSTRA = 17  # The harmonics of voices up to about 300 Hz lie above these.
 _PITCH_RATIOS = np.exp(np.linspace(-0.15, 0.15, 15))
@@ -52,21 +53,18 @@ class Channels:
         self._speckle = rng.standard_gamma(2, (20_000, BANDS), np.float32) / 2
         self._pitch_shifts = [_pitch_shift(ratio) for ratio in _PITCH_RATIOS]
 
-    def _any(self, choices: Sequence[Floats]) -> Floats:
-        return choices[self._rng.integers(len(choices))]
-
     def _add(self, powers: Floats, noise: Floats, least: Decibels, most: Decibels) -> Floats:
         return powers + noise * float(_gain(self._rng, least, most) * powers.mean() / (noise.mean() + 1e-20))
 
     def _add_noises(self, powers: Floats) -> Floats:
         rng, length = self._rng, len(powers)
         if self._room_tones and rng.random() < 0.5:
-            powers = self._add(powers, looped_excerpt(self._any(self._room_tones), length, rng), -30, -10)
+            powers = self._add(powers, looped_excerpt(pick(self._room_tones, rng), length, rng), -30, -10)
         if rng.random() < 0.4:
             colour = _ripple(rng, 8, 8) * np.exp(_BAND_NUMBERS / BANDS * rng.uniform(-2, 5))
             powers = self._add(powers, colour * looped_excerpt(self._speckle, length, rng), -35, -5)
         if rng.random() < 0.15:
-            talkers = [looped_excerpt(self._any(self._recordings), length, rng) for _ in range(4)]
+            talkers = [looped_excerpt(pick(self._recordings, rng), length, rng) for _ in range(4)]
             babble = np.sum([talker / (talker.mean() + 1e-20) for talker in talkers], axis=0)
             powers = self._add(powers, babble, -20, -5)
         return powers
@@ -84,7 +82,7 @@ class Channels:
     def apply(self, powers: Floats) -> Floats:
         rng = self._rng
         if rng.random() < 0.5:
-            powers = np.exp(np.log(powers + 1e-12) @ self._any(self._pitch_shifts))
+            powers = np.exp(np.log(powers + 1e-12) @ pick(self._pitch_shifts, rng))
         if rng.random() < 0.4:  # a compressor or an expander
             level = powers.sum(axis=1, keepdims=True)
             powers = powers * (level / level.mean() + 0.02) ** rng.uniform(-0.5, 0.3)
