@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 log = logging.getLogger(__name__)
@@ -62,8 +63,10 @@ class _OnDisk(caching.FunctionCache):
     _impl_class = _Folders
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba's own method would first import the whole compiler, which loaded code does not need.
+        rtsys.initialize(target_context)
         try:
-            loaded = super().load_overload(sig, target_context)
+            loaded = self._load_overload(sig, target_context)
         except Exception:  # A power cut can leave a file empty, and unpickling may raise anything.
             loaded = None
             with suppress(OSError):
