@@ -14,7 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import is_jitted
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class _OnDisk(caching.FunctionCache):
     _impl_class = _Folders
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba's own method would first import the whole compiler, which loaded code does not need.
+        # numba's own method would first import the whole compiler, which only code that hashes needs.
         rtsys.initialize(target_context)
         try:
             loaded = self._load_overload(sig, target_context)
