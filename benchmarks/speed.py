@@ -32,6 +32,8 @@ from lipwise.models.model import Model
 PARTS = ("training", "start", "words", "bundled", "video", "phrases", "verify")
 PHRASES = 5000
 
+Peer = tuple[str, Program, Sequence[Recording]]
+
 
 class Benchmark:
     def __init__(self, args: argparse.Namespace) -> None:
@@ -71,7 +73,7 @@ class Benchmark:
         usage, said = quickest(run[0] for run in runs), [word for file in files for word in file.words]
         wer = jiwer.wer(" ".join(said), " ".join(runs[0][1])) if said and runs[0][1] else None
         seconds = sum(file.seconds for file in files) - (start.seconds if start else 0)
-        return Timing(usage, start.usage.cpu if start else 0, seconds, wer)
+        return Timing(usage, start.usage.cpu if start else 0, seconds, len(runs[0][1]), wer)
 
     def timings(self, program: Program, clips: Sequence[Recording], passes: int = 1) -> Iterator[Timing]:
         """On the clips, on the long file, and on a tenth of that."""
@@ -83,10 +85,10 @@ class Benchmark:
 
     def compare(
         self, title: str, ours: Mapping[str, Program], clips: Sequence[Recording], *,
-        peer: tuple[str, Program, Sequence[Recording]] | None = None, share: float = 1,
+        peers: Sequence[Peer] = (), share: float = 1,
         most: float | None = None, passes: int = 1,
     ) -> None:  # fmt: skip
-        """The target is `share` of the peer's figure on the same input, or else `most`.
+        """The target is `share` of the last peer's figure on the same input, or else `most`.
 
         Cheap work takes several `passes` over short inputs, or it would be lost in start-up's variation.
         """
@@ -96,7 +98,7 @@ class Benchmark:
         )
         table(title, *RATE_COLUMNS)
         targets = dict.fromkeys(names, most)
-        if peer:
+        for peer in peers:
             for name, timing in zip(names, self.timings(*peer[1:], passes), strict=False):
                 row(peer[0], name, *timing.cells())
                 targets[name] = share * timing.per_second if timing.is_clear else None
@@ -108,13 +110,11 @@ class Benchmark:
                 what = f"{title}: {names[1]} against a tenth"
                 self.growth.append(growth(what, next(timings), timing, flat_memory=True))
 
-    def sphinx(
-        self, grammar: Path, clips: Sequence[Recording]
-    ) -> tuple[str, Program, Sequence[Recording]] | None:
+    def sphinx(self, grammar: Path, clips: Sequence[Recording]) -> list[Peer]:
         if not find_spec("pocketsphinx"):
             print("\nPocketSphinx is not installed, so the next table has no target.")
-            return None
-        return "PocketSphinx", partial(speed_programs.sphinx, grammar), clips
+            return []
+        return [("PocketSphinx", partial(speed_programs.sphinx, grammar), clips)]
 
     def training(self) -> None:
         count = self.args.train_clips
@@ -155,7 +155,7 @@ class Benchmark:
                 )
 
     def words(self) -> None:
-        folder, clips, peer = self.word_model(), self.clips(), None
+        folder, clips, peers = self.word_model(), self.clips(), []
         model = Model.load(folder)
         size = sum(np.count_nonzero(part.weights) for part in (model.scorer.silence, model.scorer.speech))
         if speed_kaldi.installed():
@@ -165,25 +165,26 @@ class Benchmark:
             if not kaldi.trained:
                 kaldi.train(self.training_clips(count, video=False), size)
             kaldi.compile(load_grammar(self.grid))
-            peer = f"Kaldi, {kaldi.gaussians:,} Gaussians", kaldi, clips
+            name = f"Kaldi, {kaldi.gaussians:,} Gaussians"
+            peers = [(name, replace(kaldi, dither=1), clips), (f"{name}, dither off", kaldi, clips)]
         else:
             print("\nKaldi's programs are not on PATH, so the next table has no target.")
         ours = interfaces(model=folder, grammar=self.grid, streams="audio")
         self.compare(
-            f"Word model of {size:,} Gaussians, from WAV", ours, clips, peer=peer, share=1 / 2, passes=5
+            f"Word model of {size:,} Gaussians, from WAV", ours, clips, peers=peers, share=1 / 2, passes=5
         )
 
     def bundled(self) -> None:
         clips = self.clips("coffee/dev.tsv")
-        ours, peer = interfaces(grammar=self.coffee), self.sphinx(self.coffee, clips)
-        self.compare("Bundled model, coffee.jsgf, from WAV", ours, clips, peer=peer, share=1 / 5)
+        ours, peers = interfaces(grammar=self.coffee), self.sphinx(self.coffee, clips)
+        self.compare("Bundled model, coffee.jsgf, from WAV", ours, clips, peers=peers, share=1 / 5)
 
     def video(self) -> None:
-        ours, peer = (
+        ours, peers = (
             interfaces(model=self.word_model(), grammar=self.grid),
             self.sphinx(self.grid, self.clips()),
         )
-        self.compare("Word model, audio and video, from MP4", ours, self.clips(video=True), peer=peer)
+        self.compare("Word model, audio and video, from MP4", ours, self.clips(video=True), peers=peers)
 
     def phrases(self) -> None:
         clips, prose = self.clips(), self.corpora / "librispeech/train.tsv"

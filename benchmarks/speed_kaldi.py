@@ -55,6 +55,8 @@ class Kaldi:
 
     folder: Path
     states: Mapping[str, int]
+    dither: float = 0
+    """Kaldi's default is 1, which triples the cost of its features."""
 
     @property
     def _numbers(self) -> dict[str, int]:
@@ -73,10 +75,11 @@ class Kaldi:
         return int(_run("gmm-info", self._model).output.partition("number of gaussians")[2].split()[0])
 
     def _features(self, files: Sequence[Recording]) -> tuple[str, Usage]:
-        """Dither would only slow it down."""
         listed = _write(self.folder / "wav.scp", ((f"{i:06}", file.path) for i, file in enumerate(files)))
         statics, features = (f"ark:{self.folder / name}" for name in ("mfcc.ark", "features.ark"))
-        usage = _run("compute-mfcc-feats", "--dither=0", "--subtract-mean=true", f"scp:{listed}", statics)
+        usage = _run(
+            "compute-mfcc-feats", f"--dither={self.dither}", "--subtract-mean=true", f"scp:{listed}", statics
+        )
         return features, usage.then(_run("add-deltas", statics, features))
 
     def _with_silences(self, clip: Recording) -> list[int]:

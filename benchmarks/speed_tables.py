@@ -1,10 +1,20 @@
 """Timings as rows of Markdown tables, each figure beside its target."""
 
+import math
 from dataclasses import dataclass
 
 from benchmarks.speed_usage import Usage
 
-RATE_COLUMNS = ("Through", "Input", "CPU s per s", "Target", "Start-up CPU s", "Peak MB", "WER %")
+RATE_COLUMNS = (
+    "Through",
+    "Input",
+    "CPU s per s",
+    "Target",
+    "Start-up CPU s",
+    "Peak MB",
+    "Words heard",
+    "WER %",
+)
 GROWTH_COLUMNS = ("Work", "CPU s", "Times", "Target", "Peak MB", "Times", "Target")
 MOST_GROWTH = 11
 """About ten times the time, for ten times the work."""
@@ -33,6 +43,7 @@ class Timing:
     """The part of the CPU time that is counted apart."""
     seconds: float = 1
     """Of the input that the rest was spent on."""
+    words: int = 0
     wer: float | None = None
 
     @property
@@ -41,7 +52,7 @@ class Timing:
 
     @property
     def per_second(self) -> float:
-        return self.cpu / self.seconds
+        return self.cpu / self.seconds if self.seconds > 0 else math.nan
 
     @property
     def is_clear(self) -> bool:
@@ -53,7 +64,7 @@ class Timing:
             (f"{self.per_second:.4f}", against(self.per_second, most, ".4f")) if self.is_clear else _UNCLEAR
         )
         wer = "" if self.wer is None else f"{100 * self.wer:.1f}"
-        return *rate, f"{self.start_up:.2f}", round(self.usage.megabytes), wer
+        return *rate, f"{self.start_up:.2f}", round(self.usage.megabytes), self.words or "", wer
 
 
 def growth(what: str, small: Timing, large: Timing, flat_memory: bool = False) -> tuple[object, ...]:
