@@ -46,6 +46,25 @@ def _normalise(rows: Floats) -> None:
 
 
 @compiled
+def _contract(hidden: Floats, weights: Floats, out: Floats) -> None:
+    """out += max(hidden, 0) ** 2 @ weights. Most units are off, and their weights are never read."""
+    units, squares = np.zeros(hidden.shape[1] + 8, np.uint64), np.zeros(hidden.shape[1] + 8, np.float32)
+    for t in range(len(hidden)):
+        on = 0
+        for unit in range(hidden.shape[1]):
+            units[on], squares[on] = unit, hidden[t, unit] * hidden[t, unit]
+            on += hidden[t, unit] > 0
+        squares[on : on + 8] = 0
+        for k in range(0, on, 8):
+            u0, u1, u2, u3, u4, u5, u6, u7 = units[k : k + 8]
+            a0, a1, a2, a3, a4, a5, a6, a7 = squares[k : k + 8]
+            for j in range(out.shape[1]):
+                low = a0 * weights[u0, j] + a1 * weights[u1, j] + a2 * weights[u2, j] + a3 * weights[u3, j]
+                high = a4 * weights[u4, j] + a5 * weights[u5, j] + a6 * weights[u6, j] + a7 * weights[u7, j]
+                out[t, j] += low + high
+
+
+@compiled
 def _run_blocks(
     rows: Floats, past: Floats, owed: Ints, last: bool,
     filters: Floats, lags: Ints, expand: Floats, expand_bias: Floats, contract: Floats,
@@ -71,12 +90,9 @@ def _run_blocks(
                 hidden[t, h] = expand_bias[block, h]
         _normalise(mixed)
         add_product(mixed, expand[block], hidden)
-        for t in range(count):
-            for h in range(hidden.shape[1]):
-                hidden[t, h] = max(hidden[t, h], np.float32(0)) * hidden[t, h]
         start = held + taps - 1 - lags[block]
         rows = inputs[start : start + count]
-        add_product(hidden, contract[block], rows)
+        _contract(hidden, contract[block], rows)
     _normalise(rows)
     return rows
 

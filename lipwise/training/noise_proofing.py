@@ -47,7 +47,7 @@ def _disturbed(
     if rng.random() < 0.5:
         room = random_room(rng) if rng.random() < 0.25 else None
         sound = filtered(sound, rng, ripple=2.5, room=room, narrow=rng.random() < 0.25)
-    if rng.random() < 0.9:
+    if rng.random() < 0.8:
         spoken_power = power(sound) / max(float(np.mean(labels != SILENCE)), 0.1)
         sound = mix(sound, noises.draw(len(sound), rng), rng.triangular(-6, 1, 30), spoken_power)
     return sound, labels

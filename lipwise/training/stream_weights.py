@@ -62,7 +62,7 @@ def fit_weighting(
         audio, lips, states = heard.scores[:steps], lips[:steps], clip.labels[:steps]
         cues = Cues(model.step_seconds).push(audio, heard.heights[:steps], lips)
         kept = rng.random(steps) < np.where(states == SILENCE, 0.2, 1) * _STEPS_KEPT
-        caution = np.interp(snr, [5, 25], [0, _CAUTION]) * np.maximum(2 - _LOG_ODDS, 0)
+        caution = np.interp(snr, [5, 25], [0, _CAUTION]) * np.maximum(1 - _LOG_ODDS, 0)
         return cues[kept], _losses(audio[kept], lips[kept], states[kept], log_prior) + caution
 
     count = round(_SECONDS / model.step_seconds / np.mean([len(clip.labels) for clip, _ in unseen]))
