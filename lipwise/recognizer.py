@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 _BLOCK = to_samples(LONGEST_BLOCK - 0.5)
 _IDLE_BLOCK = to_samples(0.15)
-"""Between utterances nothing is urgent, and sound is far cheaper to score in blocks this long."""
+"""Until a command may be ending, sound is held: it is far cheaper to score in blocks this long."""
+_ROOM_TONE_LEVEL, _ROOM_TONE_HEIGHT = 0.08, 2.0
+"""The level of white noise 50 dB below full scale, and 8 dB above the floor: no speech hides in that."""
 _LONGEST_VOICE_SAMPLE = to_samples(6.0)
 
 
@@ -61,6 +63,11 @@ class Recognizer:
         return self._decoder.busy
 
     @property
+    def urgent(self) -> bool:
+        """A command may be about to end, so sound should be pushed as soon as it comes."""
+        return self._decoder.may_end
+
+    @property
     def audio_weight(self) -> float:
         """Just now: 1 where only the ears count, 0 where only the lips do."""
         return self._mean_weight(self._senses.steps - 10, self._senses.steps)
@@ -68,7 +75,7 @@ class Recognizer:
     def push(self, item: Item) -> list[Event]:
         """Hand over a picture before the sound that follows its time."""
         if isinstance(item, Sound):
-            if not self.in_utterance and len(item.samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK:
+            if len(item.samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK and not self.urgent:
                 self._waiting += [item.samples.copy()] if len(item.samples) else []
                 return []
             return self._hear_waiting(item.samples)
@@ -150,13 +157,14 @@ class Recognizer:
         return listener.verdict().speaker
 
     def _without_sound(self, utterance: Utterance) -> Reason | None:
-        """A live microphone was lost during the utterance, or muted for much of it."""
+        """A live microphone was lost during the utterance, or heard nothing for most of it."""
         if not self._live or self._engine.config.streams == "video" or utterance.start == utterance.end:
             return None
-        muted = np.mean(self._senses.recall(utterance.start, utterance.end).levels == 0) > 0.5
-        return (
-            "no sound" if muted or self._senses.gaps.read(utterance.start, self._decoder.step).any() else None
-        )
+        heard = self._senses.recall(utterance.start, utterance.end)
+        level, height = np.median(heard.levels), np.percentile(heard.heights, 90)
+        silent = level == 0 or (level < _ROOM_TONE_LEVEL and height < _ROOM_TONE_HEIGHT)
+        lost = self._senses.gaps.read(utterance.start, self._decoder.step).any()
+        return "no sound" if silent or lost else None
 
 
 def recognise(

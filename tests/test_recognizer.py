@@ -167,7 +167,7 @@ def test_a_frozen_picture_is_not_trusted(made_up):
     )
 
 
-@pytest.mark.parametrize("silence", [Gap(len(NOISE)), Sound(0 * NOISE)])
+@pytest.mark.parametrize("silence", [Gap(len(NOISE)), Sound(0 * NOISE), Sound(5e-4 * NOISE)])
 @pytest.mark.parametrize(("streams", "expected"), [("both", []), ("video", ["drei ein fünf"])])
 def test_live_lips_alone_command_only_when_asked_to(made_up, silence, streams, expected):
     recognizer = Recognizer(made_up(streams=streams, audio_weight=0.0, threshold=0.0), live=True)

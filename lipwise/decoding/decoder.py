@@ -81,6 +81,10 @@ class Decoder:
     def busy(self) -> bool:
         return self._search.busy > 0
 
+    @property
+    def may_end(self) -> bool:
+        return self._search.may_end
+
     def push(self, scores: Floats, levels: Floats, report: bool) -> Iterator[Progress | Utterance]:
         """`Progress` comes only with `report`."""
         search, silences = self._search, np.empty(len(scores), np.float32)

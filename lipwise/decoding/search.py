@@ -25,17 +25,12 @@ IDLE, UNFINISHED, EXTENDABLE, FINISHED, SPEAKING = range(5)
 Records = NDArray[Any]
 _TOKEN = np.dtype([("score", "f8"), ("entered", "f8"), ("history", "i8"), ("link", "i8"), ("start", "i8")])
 _LINK = np.dtype([("word", "i4"), ("start", "i8"), ("end", "i8"), ("fit", "f4"), ("previous", "i4")])
-_PROGRESS = np.dtype(
-    [(name, "i8") for name in ("step", "active", "arrived", "links", "stands", "quiet", "busy", "history")]
-    + [
-        ("link", "i8"),
-        ("held_history", "i8"),
-        ("held_wait", "i8"),
-        ("changed", "i8"),
-        ("best", "f8"),
-        ("beam", "f8"),
-    ]
-)
+_PROGRESS = np.dtype([
+    ("step", "i8"), ("active", "i8"), ("arrived", "i8"), ("links", "i8"), ("best", "f8"), ("beam", "f8"),
+    ("cell", "i8"), ("history", "i8"), ("link", "i8"), ("stands", "i8"), ("quiet", "i8"), ("changed", "i8"),
+    ("busy", "i8"), ("held_history", "i8"), ("held_wait", "i8"),
+])  # fmt: skip
+"""How many cells, nodes and links are in use; the best path; and the utterance."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +176,7 @@ def _advance(
         now.beam = now.beam * 0.8 if count > MOST_ACTIVE else min(costs.beam, now.beam * 1.1)
 
         cell, leader, earlier = new_cells[best], new[best, 0], now.history
-        now.history, now.link = leader.history, leader.link
+        now.history, now.link, now.cell = leader.history, leader.link, cell
         if words[cell] != PAUSE:
             now.stands, now.quiet = SPEAKING, 0
         elif leader.link < 0:
@@ -222,7 +217,15 @@ class Search:
 
     def restart(self) -> None:
         """Forget the utterance."""
-        self._progress[0] = (self.step, 0, 1, 0, IDLE, 1, 0, 0, -1, -1, 0, 0, 0.0, self._costs.beam)
+        fresh = {
+            "step": self.step,
+            "arrived": 1,
+            "beam": self._costs.beam,
+            "link": -1,
+            "quiet": 1,
+            "held_history": -1,
+        }
+        self._progress[0] = tuple(fresh.get(name, 0) for name in _PROGRESS.names or ())
         self._places[2, 0] = 0
         self._tokens[2, 0] = (-np.inf, 0.0, -1, -1, -1)
         self._tokens[2, 0, 0] = (0.0, 0.0, 0, -1, -1)
@@ -261,6 +264,14 @@ class Search:
     def changed(self) -> bool:
         """The last step may have changed the words so far."""
         return bool(self._now["changed"])
+
+    @property
+    def may_end(self) -> bool:
+        """The best path is in or past a word with which a sentence can end."""
+        cell, graph = int(self._now["cell"]), self._graph
+        while graph.exit[cell] < 0:
+            cell += 1
+        return self.stands != IDLE and bool(graph.final_weight[graph.exit[cell]] > -np.inf)
 
     @property
     def paused(self) -> bool:

@@ -12,9 +12,9 @@ from lipwise.numeric import Floats, Ints
 MOST_STEPS = 200_000
 """Beyond this, older steps fade: about 100 minutes of speech."""
 _ONE_SILENT_STEP_IN = 5
-_BORROWED_STEPS = 12.0
+_BORROWED_STEPS = 25.0
 """A state's mean starts from this many steps' worth of its kin's mean."""
-_RIDGE = 0.1
+_RIDGE = 0.4
 SCALE = 0.15
 """Neighbouring steps share most of their context, so each counts for a fraction of its log likelihood."""
 

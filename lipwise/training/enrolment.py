@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 LEAST_SECONDS_OF_LIPS = 10
 _WORST_FIT = -2.5
 """Nats a step below the best states. Under it, the sound does not say the transcript."""
-_MASK_SIZE = 64
+_MASK_SIZE = 96
 _COPIES = 6
 _FOLDS = 4
 

@@ -11,10 +11,11 @@ from lipwise.features.audio import DIMENSIONS, HEIGHT, columns
 from lipwise.models.gaussians import GaussianScorer
 from lipwise.models.layers import Layers, Projection
 from lipwise.models.units import SILENCE
-from lipwise.numeric import Floats, Ints
+from lipwise.numeric import Flags, Floats, Ints
 from lipwise.training.gaussians import by_label, discriminant, fit_mixtures
 
 PROJECTED = 40
+_SURELY = 1000.0  # nats
 _SILENCE_SHARE = 6
 """Silence has this many times the components of other states."""
 _PLAIN_ROUNDS = (1, 1, 1, 1, 1, 2, 2, 2)
@@ -27,6 +28,13 @@ class Transcribed:
     frames: Floats
     """(steps, `DIMENSIONS`)"""
     graph: Graph
+    quiet: Flags | None = None
+    """Steps that are too quiet to be speech. Left to itself, a word takes in the silence after it."""
+
+    def align(self, scores: Floats) -> Ints | None:
+        if self.quiet is not None:
+            scores[self.quiet, SILENCE] += _SURELY
+        return align(self.graph, scores)
 
 
 def spoken_span(frames: Floats) -> slice:
@@ -43,7 +51,7 @@ def _spread_evenly(utterance: Transcribed) -> Ints:
     labels = np.full(len(utterance.frames), SILENCE)
     spoken = labels[spoken_span(utterance.frames)]
     spoken[:] = graph.state[cells[np.arange(len(spoken)) * len(cells) // len(spoken)]]
-    return labels
+    return labels if utterance.quiet is None else np.where(utterance.quiet, SILENCE, labels)
 
 
 def fit_scorer(
@@ -78,7 +86,7 @@ def flat_start(
             groups = by_label(np.concatenate(projected), np.concatenate(labels), state_count)
             scorer = fit_scorer((projection,), groups, components, scorer)
             for i, utterance in enumerate(utterances):
-                if (cells := align(utterance.graph, scorer.projected_scores(projected[i]))) is not None:
+                if (cells := utterance.align(scorer.projected_scores(projected[i]))) is not None:
                     labels[i] = utterance.graph.state[cells]
             after_round()
     assert scorer is not None

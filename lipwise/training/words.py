@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import ndimage
 
-from lipwise.decoding.alignment import align, word_spans
+from lipwise.decoding.alignment import word_spans
 from lipwise.decoding.graph import sentence_graph
 from lipwise.errors import LipwiseError
 from lipwise.features.audio import AudioFrontEnd
+from lipwise.features.mfcc import HOP, MelSpectrum
 from lipwise.models.units import SILENCE, WordUnits
-from lipwise.numeric import Floats, Ints
+from lipwise.numeric import Flags, Floats, Ints
 from lipwise.training import flat_start
 from lipwise.training.clips import Clip
 from lipwise.training.flat_start import Transcribed, spoken_span
@@ -18,6 +20,8 @@ from lipwise.training.flat_start import Transcribed, spoken_span
 STRIDE = 2
 _STEPS_PER_STATE = 1.9
 _FEWEST_STATES, _MOST_STATES = 3, 24
+_QUIET = 10 ** (-33 / 10)  # of the loudest step
+_SHORTEST_SOUND, _LONGEST_CLOSURE = 3, 9  # steps
 ROUNDS = 2 * flat_start.ROUNDS
 
 
@@ -35,10 +39,20 @@ def _units(steps_by_word: dict[str, float], clips: Sequence[Clip], lengths: Sequ
     return WordUnits(dict(sorted(states.items())))
 
 
+def _quiet(sound: Floats, steps: int) -> Flags:
+    """Far below the loudest step or near the noise floor, clicks and the closures within words aside."""
+    levels = MelSpectrum(STRIDE * HOP).push(sound).sum(axis=1)
+    floor = min(2 * np.percentile(levels, 5), 0.02 * levels.max())
+    loud = np.pad(levels > max(_QUIET * levels.max(), floor), _LONGEST_CLOSURE)
+    loud = ndimage.binary_opening(loud, np.ones(_SHORTEST_SOUND))
+    loud = ndimage.binary_dilation(ndimage.binary_closing(loud, np.ones(_LONGEST_CLOSURE)))
+    return np.asarray(~loud[_LONGEST_CLOSURE : _LONGEST_CLOSURE + steps] & loud.any())
+
+
 def _transcribed(clips: Sequence[Clip], frames: Sequence[Floats], units: WordUnits) -> list[Transcribed]:
     chains = units.chains(units.lengths)
     return [
-        Transcribed(f, sentence_graph(c.words, chains, units.skippable))
+        Transcribed(f, sentence_graph(c.words, chains, units.skippable), _quiet(c.sound, len(f)))
         for c, f in zip(clips, frames, strict=True)
     ]
 
@@ -62,7 +76,7 @@ def align_words(clips: Sequence[Clip], after_round: Callable[[], object]) -> tup
 
     measured, spans = defaultdict(list), []
     for clip, utterance in zip(clips, utterances, strict=True):
-        cells = align(utterance.graph, scorer.scores(utterance.frames))
+        cells = utterance.align(scorer.scores(utterance.frames))
         assert cells is not None
         spans.append(word_spans(utterance.graph, cells))
         for word, span in zip(clip.words, spans[-1], strict=True):
