@@ -2,8 +2,9 @@
 
     python benchmarks/streams.py [audio] [lips] [interfaces] [--shared ../shared]
 
-Every stream is GRID dev clips end to end, a command every 3 s, in blocks of 30 ms. Latency runs from the
-end of the last word to the result at a subscriber. The senders run in this process, on the same cores.
+Every stream is GRID dev clips end to end, a command every 3 s, in blocks of 30 ms, and starts at a random
+moment. Latency runs from the end of the last word to the result at a subscriber.
+The senders run in this process, on the same cores.
 """
 
 import argparse
@@ -40,8 +41,6 @@ from lipwise.media.stream import SAMPLE_RATE, Picture, Sound
 from lipwise.recognizer import recognise
 
 BLOCK = 480
-ORDERS = 5
-"""Streams play the clips in this many orders, and each starts at a random moment."""
 LIPWISE = [sys.executable, "-m", "lipwise"]
 ANY_PORT = "tcp://127.0.0.1:*"
 
@@ -66,6 +65,19 @@ def cpu(process):
     return sum(process.cpu_times()[:2])
 
 
+def usage(server):
+    """The time, and the CPU time of the server, of this process and of the whole machine."""
+    machine = psutil.cpu_times()
+    return np.array(
+        [
+            time.monotonic(),
+            cpu(server),
+            cpu(psutil.Process()),
+            machine.user + machine.system + getattr(machine, "nice", 0),
+        ]
+    )
+
+
 def joined(clips, lips):
     """The clips as one device's stream: each block of sound after the mouths that fall in it."""
     tracker, sounds, mouths, clock = MouthTracker(), [], defaultdict(list), 0
@@ -84,7 +96,7 @@ def joined(clips, lips):
 
 
 def play(streams, publish, ingest):
-    """Sends each stream of (due, message) in real time. Returns each one's results, and all latencies."""
+    """Sends each stream of (due, message) in real time. Returns their results, and all (end, ms late)."""
     starts = np.random.default_rng(0).uniform(0, 3, len(streams))
     decoder, results, latencies = msgspec.json.Decoder(lipwise.Event), defaultdict(list), []
     with zmq.Context() as context:
@@ -112,30 +124,34 @@ def play(streams, publish, ingest):
                     open_streams -= event.state == "disconnected"
                 else:
                     results[int(event.source)].append((event.topic, event.text))
-                    latencies.append(time.monotonic() - began - starts[int(event.source)] - event.end)
+                    latency = time.monotonic() - began - starts[int(event.source)] - event.end
+                    latencies.append((event.end, 1000 * latency))
         context.destroy()
-    return results, 1000 * np.array(latencies)
+    return results, latencies
 
 
 def load(name, count, clips, settings):
     engine = Engine.load(lipwise.Config(**settings))
-    messages, expected = [], []
-    for first in range(0, len(clips), max(1, len(clips) // ORDERS)):
-        items = joined(clips[first:] + clips[:first], engine.watches)
-        expected.append([(event.topic, event.text) for event in recognise(engine, items)])
-        blocks = [(block.end / SAMPLE_RATE, msgspec.msgpack.encode(block)) for block in in_blocks(items)]
-        messages.append([*blocks, (blocks[-1][0], msgspec.msgpack.encode(End()))])
+    items = joined(clips, engine.watches)
+    expected = [(event.topic, event.text) for event in recognise(engine, items)]
+    messages = [(block.end / SAMPLE_RATE, msgspec.msgpack.encode(block)) for block in in_blocks(items)]
+    messages.append((messages[-1][0], msgspec.msgpack.encode(End())))
+    alone = {}
     with server(*(f"--{key}={value}" for key, value in settings.items())) as (process, publish, ingest, _):
         for streams in (1, count):
-            used, began = cpu(process), time.monotonic()
-            results, latencies = play([messages[n % len(messages)] for n in range(streams)], publish, ingest)
-            share = (cpu(process) - used) / (time.monotonic() - began)
-            same = sum(results[n] == expected[n % len(expected)] for n in range(streams))
-            median, high = np.percentile(latencies, [50, 95])
+            before = usage(process)
+            results, latencies = play([messages] * streams, publish, ingest)
+            seconds, served, sent, busy = usage(process) - before
+            alone = alone or dict(latencies)
+            median, high = np.percentile([latency for _, latency in latencies], [50, 95])
+            added = np.percentile([latency - alone[end] for end, latency in latencies if end in alone], 95)
             print(
-                f"{name}, {streams} streams: latency median {median:.0f} ms, 95th percentile {high:.0f} ms "
-                f"of {len(latencies)} results; {same} streams with the same words as offline; "
-                f"{share:.0%} of a core, {process.memory_info().rss / 1e6:.0f} MB"
+                f"{name}, {streams} streams: latency median {median:.0f} ms, 95th percentile {high:.0f} ms; "
+                f"95% of {len(latencies)} results at most {added:.0f} ms later than in one stream\n"
+                f"  {sum(results[n] == expected for n in range(streams))} with the same words as offline; "
+                f"{process.memory_info().rss / 1e6:.0f} MB; share of a core: server {served / seconds:.0%}, "
+                f"senders {sent / seconds:.0%}, other programs {max(0, busy - served - sent) / seconds:.0%}",
+                flush=True,
             )
 
 
