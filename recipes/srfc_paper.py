@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -45,7 +46,7 @@ from recipes.srfc_system import Hmms, Stream, weighted
 
 SNR = -10
 SELECTORS = {"Max MI": MaxMI, "MIFS": MIFS, "mRMR": MRMR, "Conditional MI": ConditionalMI, "SRFC": SRFC}
-AUDIO_WEIGHTS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
+AUDIO_WEIGHTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 WEIGHT_STEPS = 20_000
 """The stream weight is chosen on about this much of the training clips."""
 AUDIO_ROUNDS, FURTHER_ROUNDS = 10, 2
@@ -115,7 +116,7 @@ class Fold:
         bits = mutual_information(*self._for_selection(frames)) / np.log(2)
         self._found.information.setdefault(kind, []).append(np.sort(bits)[::-1])
 
-    def _lips(self, pca: object = None) -> list[Floats]:
+    def _lips(self, pca: PCA | None = None) -> list[Floats]:
         return [system.lip_statics(c, len(f), pca) for c, f in zip(self._clips, self._clean, strict=True)]
 
     def _compare_selectors(self, pool: Sequence[Floats]) -> None:

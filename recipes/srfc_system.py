@@ -80,11 +80,14 @@ def lip_statics(clip: Clip, steps: int, pca: PCA | None = None) -> Floats:
 class Stream:
     """One stream's output densities."""
 
+    spread: Floats
+    """Frames are divided by it: lip deltas are smaller than the least variance that mixtures may have."""
     silence: Mixtures
     words: Mixtures
 
     def scores(self, frames: Floats, needed: Ints | None = None) -> Floats:
         """(steps, states). If `needed` lists some of the words' states, the others get no score."""
+        frames = frames / self.spread
         scores = np.full((len(frames), _FIRST_WORD_STATE + len(self.words.weights)), -np.inf, np.float32)
         scores[:, 1:_FIRST_WORD_STATE] = self.silence.log_likelihoods(frames)
         if needed is None:
@@ -148,6 +151,8 @@ class Hmms:
     ) -> tuple[Stream, list[Ints]]:
         """Viterbi training of one stream alone, from `labels`, with `rounds` new alignments."""
         labels, pooled, stream = list(labels), np.concatenate(frames), None
+        spread = pooled[::10].std(axis=0) + np.float32(1e-12)
+        pooled /= spread
         for done in range(rounds + 1):
             for i, graph in enumerate(self._sentences if done else ()):
                 if (cells := align(graph, stream.scores(frames[i], self._spoken[i]))) is not None:
@@ -156,6 +161,7 @@ class Hmms:
             quiet = groups[1:_FIRST_WORD_STATE]
             quiet = quiet if any(map(len, quiet)) else [pooled] * SILENCE_STATES
             stream = Stream(
+                spread,
                 fit_mixtures(quiet, SILENCE_COMPONENTS, stream and stream.silence),
                 fit_mixtures(groups[_FIRST_WORD_STATE:], 1, passes=1),
             )
