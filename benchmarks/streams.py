@@ -204,8 +204,8 @@ def main():
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--audio-streams", type=int, default=100)
     parser.add_argument("--lip-streams", type=int, default=40)
-    parser.add_argument("--clips", type=int, default=20, help="in each stream")
-    parser.add_argument("--minutes", type=float, default=60, help="of the long input")
+    parser.add_argument("--clips", type=int, default=10, help="in each stream")
+    parser.add_argument("--minutes", type=float, default=10, help="of the long input")
     parser.add_argument(
         "--model", help="one that reads lips (default: the bundled one, enrolled on s1-enroll)"
     )

@@ -38,6 +38,7 @@ class RemoteStream:
         self._waiting: deque[bytearray | Gap] = deque()
         self._mouths: deque[Mouth] = deque()
         self._last_mouth = -CLOSEST_CROPS
+        self._urgent = False
 
     @property
     def backlog(self) -> Samples:
@@ -45,7 +46,8 @@ class RemoteStream:
 
     @property
     def is_due(self) -> bool:
-        return self.backlog >= (1 if self._recognizer.in_utterance else _IDLE_BATCH)
+        """Until a command may be about to end, sound is gathered: large batches cost far less."""
+        return self.backlog >= (1 if self._urgent else _IDLE_BATCH)
 
     def add(self, block: Block) -> None:
         if block.time < self.received:
@@ -85,6 +87,7 @@ class RemoteStream:
             events += recognizer.switch(engine)
         for item in batch:
             events += recognizer.push(item)
+        self._urgent = recognizer.urgent
         return events
 
     def finish(self, cut: bool) -> list[Event]:
