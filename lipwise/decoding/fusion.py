@@ -75,8 +75,4 @@ def is_familiar(signs: Floats) -> bool:
 
 
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:
-    """Scaled so that the stream that is trusted more counts in full."""
-    larger = np.maximum(audio_weights, 1 - audio_weights)
-    return np.asarray(
-        (audio_weights / larger)[:, None] * audio + ((1 - audio_weights) / larger)[:, None] * lips
-    )
+    return np.asarray(audio_weights[:, None] * audio + (1 - audio_weights)[:, None] * lips)

@@ -15,7 +15,7 @@ from lipwise.numeric import Flags, Floats, Ints
 
 _LEAST_SEEN = 0.7
 _LEAST_MOVING = 0.6
-_LEAST_AGREEMENT = 0.0
+_LEAST_AGREEMENT = 0.5
 
 
 def states_said(

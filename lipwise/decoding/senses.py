@@ -95,9 +95,11 @@ class Senses:
         if config.streams == "video":
             scores[face] = lip_scores[face]
             return
+        trust = self._trust.push(signs)
+        scores[:] = lips.adapted(scores, trust)
         if config.audio_weight is None:
             cues = self._cues.push(scores, self._heights.read(start, end), lip_scores)
-            weights -= (1 - probability(lips.weighting, cues)) * self._trust.push(signs)
+            weights -= (1 - probability(lips.weighting, cues)) * trust
         else:
             weights[face] = config.audio_weight
         if not self._live:

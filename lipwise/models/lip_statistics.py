@@ -15,7 +15,7 @@ _ONE_SILENT_STEP_IN = 5
 _BORROWED_STEPS = 25.0
 """A state's mean starts from this many steps' worth of its kin's mean."""
 _RIDGE = 0.4
-SCALE = 0.15
+SCALE = 0.11
 """Neighbouring steps share most of their context, so each counts for a fraction of its log likelihood."""
 
 

@@ -49,8 +49,17 @@ class LipModel:
     """Their output is a score for each state of the audio model."""
     appearance: Projection
     """Whitens the DCTs of the mouths that the model was made from."""
-    weighting: Layers
+    weighting: Layers = ()
     """From the cues in `decoding.fusion` to the log odds of the audio's weight."""
+    accent: Layers = ()
+    """Linear maps from the audio's scores to a correction for this person's way of speaking."""
+
+    def adapted(self, audio: Floats, trust: Floats | None = None) -> Floats:
+        """The correction counts as far as the face in view is trusted to be this person's."""
+        if not self.accent:
+            return audio
+        change = self.accent[1](self.accent[0](audio))
+        return np.asarray(audio + (change if trust is None else trust[:, None] * change))
 
     def strangeness(self, frames: Floats) -> Floats:
         """About 1 for a mouth like those in training, and more for a hand or another face."""

@@ -15,8 +15,10 @@ from lipwise.models import storage
 from lipwise.models.lip_statistics import LipStatistics
 from lipwise.models.lips import LipInputs, LipModel
 from lipwise.models.model import Model
+from lipwise.models.network import Network
 from lipwise.models.profiles import OwnLips, Profile
 from lipwise.models.units import SILENCE
+from lipwise.training.accent import fit_accent
 from lipwise.training.augment import NoiseMaker, other_voices
 from lipwise.training.clips import Clip
 from lipwise.training.mouths import Filmed, choose_inputs, fit_appearance
@@ -72,12 +74,13 @@ def learn_lips(clips: Sequence[Clip], model: Model) -> OwnLips:
     for i, fold in enumerate(folds):
         last = LipStatistics.total(parts[:i] + parts[i + 1 :]).classifier(kinships)
         unseen += [(clip, last(inputs.of_clip(*clip.frames()))) for clip in fold[:20]]
-    weighting = fit_weighting(
-        model, unseen, NoiseMaker(other_voices([clip.sound for clip in filmed], rng)), 0
+    noises, statistics = (
+        NoiseMaker(other_voices([clip.sound for clip in filmed], rng)),
+        LipStatistics.total(parts),
     )
-    statistics = LipStatistics.total(parts)
-    layers = (statistics.classifier(kinships),)
-    return OwnLips(LipModel(inputs, layers, fit_appearance(filmed, rng), weighting), statistics)
+    accent = fit_accent(filmed, model, noises) if isinstance(model.scorer, Network) else ()
+    reader = LipModel(inputs, (statistics.classifier(kinships),), fit_appearance(filmed, rng), accent=accent)
+    return OwnLips(fit_weighting(model, reader, unseen, noises, 0), statistics)
 
 
 def enrol(profile: Profile, clips: Sequence[Clip], config: Config) -> str:

@@ -15,7 +15,7 @@ from lipwise.training.perceptron import Batch, classifying, fit_layers, random_l
 _MASK_SIZE = 96
 _HIDDEN = (288, 256, 256)
 _BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 22, 300, 12_000
-_CLIPS_AT_ONCE = 350
+_CLIPS_AT_ONCE = 230
 _SILENCE_KEPT = 0.25
 _MOST_BLENDED = 0.4
 _HELD_OUT_ONE_IN, _MOST_HELD_OUT = 10, 80
@@ -78,4 +78,4 @@ def fit_lip_reader(
 
     fit_layers(layers, batches(), updates)
     after_round()
-    return LipModel(inputs, _as_likelihoods(layers, counts), appearance, ()), unseen
+    return LipModel(inputs, _as_likelihoods(layers, counts), appearance), unseen

@@ -25,7 +25,7 @@ _FEWEST_COPIES, _MOST_COPIES = 2, 30
 _SILENCE_KEPT = 0.35
 _HIDDEN = (240, 240)
 _BATCH, _EPOCHS = 384, 3
-_SAMPLE = 100_000
+_SAMPLE = 70_000
 _MIXTURE_ROUNDS = 4
 ROUNDS = 2 + _MIXTURE_ROUNDS
 
@@ -99,8 +99,10 @@ def fit_audio(
     hidden = _learn_hidden_layers(frames, labels, states, np.concatenate(sample), rng)
     projection = (*hidden, discriminant([hidden_output(hidden, group) for group in sample], PROJECTED))
     after_round()
-    blocks = [run_layers(projection, frames[start : start + 256]) for start in range(0, len(frames), 256)]
-    groups, scorer = by_label(np.concatenate(blocks), labels, states), None
+    frames = np.concatenate(
+        [run_layers(projection, frames[at : at + 256]) for at in range(0, len(frames), 256)]
+    )
+    groups, scorer = by_label(frames, labels, states), None
     groups[SILENCE] = groups[SILENCE][:: 1 + len(groups[SILENCE]) // _SAMPLE]
     for left in reversed(range(_MIXTURE_ROUNDS)):
         scorer = fit_scorer(projection, groups, max(1, components >> max(0, left - 1)), scorer)

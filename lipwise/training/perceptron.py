@@ -10,7 +10,6 @@ from lipwise.numeric import Floats, Ints, compiled
 
 _MOMENTUM, _SQUARES_MOMENTUM = np.float32(0.9), np.float32(0.99)
 _WARM_UP = 50
-_SMOOTHING = 0.05
 
 Batch = tuple[Floats, Callable[[Floats], Floats]]
 """Rows, and the function from their outputs to the gradient of the loss there."""
@@ -28,7 +27,7 @@ def _adam(values: Floats, gradient: Floats, moments: Floats, rate: np.float32, k
 
 
 def classifying(
-    labels: Ints, others: Ints | None = None, shares: Floats | float = 0.0
+    labels: Ints, others: Ints | None = None, shares: Floats | float = 0.0, smoothing: float = 0.05
 ) -> Callable[[Floats], Floats]:
     """The gradient of the cross-entropy. A row may be a blend, with its share of `others`' label."""
 
@@ -36,10 +35,10 @@ def classifying(
         outputs -= outputs.max(axis=1, keepdims=True)
         np.exp(np.maximum(outputs, -25, out=outputs), out=outputs)
         outputs /= outputs.sum(axis=1, keepdims=True)
-        outputs -= _SMOOTHING / outputs.shape[1]
-        outputs[np.arange(len(labels)), labels] -= (1 - _SMOOTHING) * (1 - shares)
+        outputs -= smoothing / outputs.shape[1]
+        outputs[np.arange(len(labels)), labels] -= (1 - smoothing) * (1 - shares)
         if others is not None:
-            outputs[np.arange(len(labels)), others] -= (1 - _SMOOTHING) * shares
+            outputs[np.arange(len(labels)), others] -= (1 - smoothing) * shares
         return outputs
 
     return gradient

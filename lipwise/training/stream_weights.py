@@ -1,12 +1,13 @@
 """Learns when to trust the ears and when the lips, from clips set in noise. It is never told the SNR."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lipwise.decoding.fusion import CUES, Cues, fuse, posteriors
 from lipwise.media.stream import Decibels
-from lipwise.models.layers import Layers
+from lipwise.models.lips import LipModel
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
@@ -19,7 +20,7 @@ _LOG_ODDS = np.linspace(-4, 4, 9)
 """The weights at which each step's loss is worked out. Between them it is interpolated."""
 _SECONDS = 1800
 _STEPS_KEPT = 0.35
-_SHARPNESS = 2.0
+SHARPNESS = 2.0
 """Both streams' scores are about half of true log likelihoods."""
 _CAUTION = 0.8
 """In quiet the ears are enough, and the camera in use may be worse than the one in training."""
@@ -38,16 +39,18 @@ def _losses(audio: Floats, lips: Floats, states: Ints, log_prior: Floats) -> Flo
     """(steps, weights): how unlikely the true state is."""
     losses = []
     for log_odds in _LOG_ODDS:
-        weights = np.full(len(states), 1 / (1 + np.exp(-log_odds)), np.float32)
-        shares = posteriors(_SHARPNESS * fuse(audio, lips, weights) + log_prior)
+        weight = float(1 / (1 + np.exp(-log_odds)))
+        weights = np.full(len(states), weight, np.float32)
+        # Only the streams' ratio is being learned, so the one that is trusted more counts in full.
+        shares = posteriors(SHARPNESS / max(weight, 1 - weight) * fuse(audio, lips, weights) + log_prior)
         losses.append(-np.log(shares[np.arange(len(states)), states] + 1e-7))
     return np.column_stack(losses)
 
 
 def fit_weighting(
-    model: Model, unseen: Sequence[tuple[Filmed, Floats]], noises: NoiseMaker, seed: int
-) -> Layers:
-    """`unseen` pairs clips with lip scores from a model that was not trained on them."""
+    model: Model, reader: LipModel, unseen: Sequence[tuple[Filmed, Floats]], noises: NoiseMaker, seed: int
+) -> LipModel:
+    """`reader` with its weighting. `unseen` pairs clips with lip scores from a model that was not trained on them."""
     counts = np.bincount(
         np.concatenate([clip.labels for clip, _ in unseen]), minlength=model.units.state_count
     )
@@ -59,7 +62,7 @@ def fit_weighting(
         sound, snr = _in_noise(clip.sound, noises, rng)
         heard = model.hearing().push(sound, last=True)
         steps = min(len(heard.scores), len(lips))
-        audio, lips, states = heard.scores[:steps], lips[:steps], clip.labels[:steps]
+        audio, lips, states = reader.adapted(heard.scores[:steps]), lips[:steps], clip.labels[:steps]
         cues = Cues(model.step_seconds).push(audio, heard.heights[:steps], lips)
         kept = rng.random(steps) < np.where(states == SILENCE, 0.2, 1) * _STEPS_KEPT
         caution = np.interp(snr, [5, 25], [0, _CAUTION]) * np.maximum(1 - _LOG_ODDS, 0)
@@ -86,4 +89,4 @@ def fit_weighting(
 
     layers = random_layers([CUES, _HIDDEN, 1], rng)
     fit_layers(layers, batches(), _UPDATES, rate=1e-2, decay=0.1)
-    return layers[0].after_standardising(centre, spread), layers[1]
+    return replace(reader, weighting=(layers[0].after_standardising(centre, spread), layers[1]))

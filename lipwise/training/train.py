@@ -59,5 +59,5 @@ def train_model(
             units, scorer, judge, TUNING, storage.rebuild(Calibration, storage.load(CALIBRATION, str)[1])
         )
         for reader, unseen in lips:
-            model = replace(model, lips=replace(reader, weighting=fit_weighting(model, unseen, noise, seed)))
+            model = replace(model, lips=fit_weighting(model, reader, unseen, noise, seed))
     return model
