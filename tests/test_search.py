@@ -54,6 +54,19 @@ def test_a_long_search_drops_dead_words_and_keeps_the_live_ones():
     assert [spoken.word for spoken in search.sentences()[0][0].words] == said
 
 
+def test_a_word_from_long_ago_does_not_join_a_later_one():
+    grammar = parse_grammar("#JSGF V1.0; grammar g; public <s> = a c;")
+    graph, words = build_graph(grammar.arcs, grammar.finals, CHAINS, UNITS.skippable)
+    scores = 5 * np.eye(UNITS.state_count, dtype=np.float32)[[1, 2, *[0] * 500, 6, 7]]
+    scores[:2, 0] = 5
+    search = Search(
+        graph, words, UNITS.state_count, Costs(0.5, 1.0, 9.0, 30.0), np.array([9, 9, 9, 9, 3, 10**9])
+    )
+    while len(scores):
+        scores = scores[search.advance(scores, np.empty(len(scores), np.float32), False) :]
+    assert search.sentences()[0][0].words[0].start > 400
+
+
 def test_grammar_weights_decide_between_words_that_sound_alike():
     scores = np.zeros((2, UNITS.state_count), np.float32)
     for likely, weights in ("a", "/9/ a | /1/ c"), ("c", "/1/ a | /9/ c"):

@@ -127,6 +127,7 @@ class Decoder:
     def _judge(self) -> Utterance:
         search, model = self._search, self._model
         sentences, other = search.sentences()
+        sentences = [s for s in sentences if search.step - s.words[0].start <= self._longest + self._steps(1)]
         if not sentences:
             words = search.words_so_far()
             start = words[0].start if words else search.step - search.busy

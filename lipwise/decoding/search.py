@@ -94,6 +94,8 @@ def _advance(
     now, cells, spread = progress[0], len(graph.state), costs.beam / 4
     states, reach, exits, words, entry_bounds, entry_cell, entry_weight, final_weight = graph
     at_nodes, nodes = tokens[2], places[2]
+    # Silence costs all paths alike, so a stray word would otherwise wait in it for ever to be continued.
+    patience = 2 * max(waits[UNFINISHED], waits[EXTENDABLE], waits[FINISHED]) + 20 * waits[SPEAKING]
     for t in range(len(scores)):
         if now.links + HISTORIES * len(final_weight) > len(links):
             return t
@@ -124,6 +126,8 @@ def _advance(
                     score = token.score + toll + heard
                     if score < least and not (cell == 0 and k == 0):
                         break
+                    if token.link >= 0 and now.step - links[token.link].end > patience:
+                        continue
                     if slots[cell] < 0:
                         slots[cell], new_cells[count] = count, cell
                         for empty in range(HISTORIES):
