@@ -153,6 +153,8 @@ def load(name, count, clips, settings):
                 f"senders {sent / seconds:.0%}, other programs {max(0, busy - served - sent) / seconds:.0%}",
                 flush=True,
             )
+            for difference in {result for said in results.values() for result in set(said) ^ set(expected)}:
+                print("  only offline:" if difference in expected else "  only served:", *difference)
 
 
 async def ask(uri, pcm):
