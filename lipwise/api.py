@@ -15,7 +15,7 @@ from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Partial, Rejected
 from lipwise.media.resample import Resampler
-from lipwise.media.stream import SAMPLE_RATE, Item, Picture, Seconds, Sound, to_samples
+from lipwise.media.stream import SAMPLE_RATE, Picture, Seconds, Sound, to_samples
 from lipwise.numeric import Pixels
 from lipwise.recognizer import Recognizer, recognise
 
@@ -56,13 +56,9 @@ class Lipwise:
 
     def transcribe(self, file: str | Path | BinaryIO) -> list[Final | Rejected]:
         """Every utterance in an audio or video file."""
-        from lipwise.media.files import read_media
-
-        engine, source = self._engine, str(file) if isinstance(file, str | Path) else ""
-        items = read_media(file, pictures=engine.watches)
-        if not (engine.watches and engine.lips):
-            items = _with_sound(items, source or "the input")
-        return [event for event in recognise(engine, items, source) if isinstance(event, Final | Rejected)]
+        source = str(file) if isinstance(file, str | Path) else ""
+        events = recognise(self._engine, self._engine.read_file(file), source)
+        return [event for event in events if isinstance(event, Final | Rejected)]
 
     def stream(self, rate: float = SAMPLE_RATE, *, source: str = "", partials: bool = False) -> "Stream":
         """For sound at `rate` samples a second. With `partials` it also gives the words heard so far."""
@@ -136,15 +132,6 @@ class Stream:
     def _check_open(self) -> None:
         if self._finished:
             raise LipwiseError("this stream is finished; make a new one")
-
-
-def _with_sound(items: Iterable[Item], name: str) -> Iterator[Item]:
-    heard = False
-    for item in items:
-        heard |= isinstance(item, Sound)
-        yield item
-    if not heard:
-        raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
 
 def _utterances(events: list[Event]) -> list[Partial | Final | Rejected]:

@@ -1,7 +1,9 @@
 """What all streams share: the model, the compiled grammar and the enrolled people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -10,6 +12,7 @@ from lipwise.decoding.grammar import DEFAULT_GRAMMAR, Grammar, any_sequence, loa
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
 from lipwise.learning import Learner
+from lipwise.media.stream import Item, Sound
 from lipwise.models.lips import LipModel
 from lipwise.models.model import BUNDLED, Model
 from lipwise.models.profiles import Profile
@@ -98,6 +101,18 @@ class Engine:
     def watches(self) -> bool:
         """Pictures are of use."""
         return "lips" in self.config.require or (self.config.streams != "audio" and self.lips is not None)
+
+    def read_file(self, file: str | Path | BinaryIO) -> Iterator[Item]:
+        """The items of a media file that this engine has a use for."""
+        from lipwise.media.files import read_media
+
+        heard = False
+        for item in read_media(file, pictures=self.watches):
+            heard = heard or isinstance(item, Sound)
+            yield item
+        if not heard and (self.lips is None or self.config.streams == "audio"):
+            name = file if isinstance(file, str | Path) else "the input"
+            raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
     def with_grammar(self, grammar: Grammar) -> "Engine":
         return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config.wake_phrase))

@@ -50,7 +50,9 @@ class Recognizer:
 
     def _use(self, engine: Engine) -> None:
         self._engine = engine
-        self._decoder = Decoder(engine.model, engine.vocabulary, engine.config, self._senses.steps)
+        self._decoder = Decoder(
+            engine.model, engine.vocabulary, engine.config, self._senses.steps, engine.watches
+        )
 
     @cached_property
     def _tracker(self) -> "MouthTracker":

@@ -12,7 +12,6 @@ from lipwise.cli.options import add_cluster_option, add_recognition_options, con
 from lipwise.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Rejected, Result
-from lipwise.media.files import read_media
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Sound
 from lipwise.recognizer import recognise
 
@@ -29,16 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_cluster_option(parser)
 
 
-def _items(engine: Engine, source: str, show_progress: bool) -> Iterator[Item]:
-    items = read_media(sys.stdin.buffer if source == "-" else source, pictures=engine.watches)
-    heard = False
-    for item in _with_progress(items, source) if show_progress else items:
-        heard = heard or isinstance(item, Sound)
-        yield item
-    if not heard and (engine.lips is None or engine.config.streams == "audio"):
-        raise LipwiseError(f"{source}: the file has no sound track, and no lip model is in use")
-
-
 def _with_progress(items: Iterator[Item], source: str) -> Iterator[Item]:
     from tqdm import tqdm
 
@@ -52,10 +41,9 @@ def _with_progress(items: Iterator[Item], source: str) -> Iterator[Item]:
 def _outcomes(
     engine: Engine, source: str, show_progress: bool = False, folder: Path = Path()
 ) -> Iterator[Event | LipwiseError]:
+    items = engine.read_file(sys.stdin.buffer if source == "-" else folder / source)
     try:
-        yield from recognise(
-            engine, _items(engine, source if source == "-" else str(folder / source), show_progress), source
-        )
+        yield from recognise(engine, _with_progress(items, source) if show_progress else items, source)
     except LipwiseError as error:
         yield error
 

@@ -34,12 +34,14 @@ def _best_cells(graph: Graph, scores: Floats, path: Ints) -> float:
             node = graph.exit[cell]
             if node >= 0 and score[cell] > at_node[node]:
                 at_node[node], node_from[node] = score[cell], cell
-    ends = at_node + graph.final_weight
-    cell = node_from[np.argmax(ends)]
+    total, cell = -np.inf, 0
+    for node in range(nodes):
+        if at_node[node] + graph.final_weight[node] > total:
+            total, cell = at_node[node] + graph.final_weight[node], node_from[node]
     for t in range(len(scores) - 1, -1, -1):
         path[t] = cell
         cell = came_from[t, cell]
-    return float(ends.max())
+    return total
 
 
 def align(graph: Graph, scores: Floats) -> Ints | None:

@@ -56,11 +56,15 @@ def tape_length(model: Model, config: Config) -> int:
 
 
 class Decoder:
-    def __init__(self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0) -> None:
+    def __init__(
+        self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0, sooner: bool = False
+    ) -> None:
+        """`sooner` takes a step off the pause after a finished sentence, for scores that look further ahead."""
         self._model, self._grammar, self._threshold = model, vocabulary.grammar, config.threshold
         self._chains, waits = vocabulary.chains, config.endpoints
         seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)
         steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
+        steps[FINISHED] = max(1, steps[FINISHED] - sooner)
         self._search = Search(
             vocabulary.graph, vocabulary.words, model.units.state_count, model.tuning.costs, steps, start
         )
