@@ -59,7 +59,7 @@ class Decoder:
     def __init__(
         self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0, sooner: bool = False
     ) -> None:
-        """`sooner` takes a step off the pause after a finished sentence, for scores that look further ahead."""
+        """`sooner` takes a step off the pause that ends a sentence, as the lips look further ahead."""
         self._model, self._grammar, self._threshold = model, vocabulary.grammar, config.threshold
         self._chains, waits = vocabulary.chains, config.endpoints
         seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)

@@ -12,8 +12,8 @@ LARGEST_PIPED_MP4 = 512 << 20
 _READ_SIZE = 1 << 16
 _OPTIONS = {"protocol_whitelist": "none"}
 """No protocol has this name, so a playlist can open nothing: no other file and no address."""
-_WAV_OPTIONS = {**_OPTIONS, "max_size": str(_READ_SIZE), "max_probe_packets": "1"}
-"""Small packets, and searching them for a hidden codec, would cost ten times as much as the reading."""
+_WAV_OPTIONS = {**_OPTIONS, "max_size": "16384", "max_probe_packets": "1"}
+"""Each packet has a fixed cost, but the first is searched for a hidden codec at a cost by its size."""
 _TS_PACKET = 188
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"v=0")
 _UNSET_SIZES = range(0x7FFF0000, 0x80010000)

@@ -61,7 +61,7 @@ class Histograms:
         self._bins = bins
         self._class_ends = np.cumsum(sizes)
         counts = np.arange(len(values) + 1)
-        self._n_log_n = counts * np.log(np.maximum(counts, 1))
+        self._n_log_n: Floats = counts * np.log(np.maximum(counts, 1))
         self._class_sum = self._n_log_n[sizes].sum()
         alone = np.array([self._entropies(i, i) for i in range(values.shape[1])])
         self._entropy, self._entropy_given_class = alone.T
@@ -71,7 +71,7 @@ class Histograms:
     def _entropies(self, i: int, j: int) -> tuple[float, float]:
         """H(Yi, Yj) and H(Yi, Yj | C)."""
         pooled, by_class = _pair_sums(
-            self._codes[i], self._codes[j], self._bins, np.asarray(self._class_ends), self._n_log_n
+            self._codes[i], self._codes[j], self._bins, self._class_ends, self._n_log_n
         )
         count = self._codes.shape[1]
         return (self._n_log_n[count] - pooled) / count, (self._class_sum - by_class) / count

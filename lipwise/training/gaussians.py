@@ -36,7 +36,7 @@ def fit_mixtures(
 ) -> Mixtures:
     """Re-estimate each group's mixture, splitting up to `components` as far as its frames allow.
 
-    Frames should vary on a scale of about 1. A group with no frames gets the mean of all frames, so the result is always finite.
+    Frames should vary on a scale of about 1. A group with no frames gets the mean of all frames.
     """
     seen = [group for group in groups if len(group)]
     sizes = [len(group) for group in seen]

@@ -50,7 +50,7 @@ def _losses(audio: Floats, lips: Floats, states: Ints, log_prior: Floats) -> Flo
 def fit_weighting(
     model: Model, reader: LipModel, unseen: Sequence[tuple[Filmed, Floats]], noises: NoiseMaker, seed: int
 ) -> LipModel:
-    """`reader` with its weighting. `unseen` pairs clips with lip scores from a model that was not trained on them."""
+    """`reader` with its weighting. `unseen` pairs clips with lip scores from a model new to them."""
     counts = np.bincount(
         np.concatenate([clip.labels for clip, _ in unseen]), minlength=model.units.state_count
     )
