@@ -260,10 +260,10 @@ def cost(args):
             ours = [share for (pid, _), share in used.items() if pid == main.pid]
             decoding = max(ours) if daemon.expect(Status).camera != "off" else 0
             total, helper = loop + sum(used.values()) - decoding, sum(used.values()) - sum(ours)
-            memory = sum(p.memory_info().rss for p in (main, *main.children())) / 1e6
+            memory = " + ".join(f"{p.memory_info().rss / 1e6:.0f}" for p in (main, *main.children()))
             print(
                 f"  {name}: {total:.1%} of a core (recognition {loop:.1%}, microphone process {helper:.1%}), "
-                f"and {decoding:.1%} decoding the camera's stream; {memory:.0f} MB"
+                f"and {decoding:.1%} decoding the camera's stream; {memory} MB resident"
             )
 
 

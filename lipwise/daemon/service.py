@@ -139,7 +139,7 @@ class Daemon:
         assert self._recognizer
         recognizer = self._recognizer
         try:
-            while not self._stopping and (items := source.read(recognizer.in_utterance)) is not None:
+            while not self._stopping and (items := source.read(recognizer.urgent)) is not None:
                 self._hear(recognizer, items)
                 self._note_turn()
                 self._announce()

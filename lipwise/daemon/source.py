@@ -10,7 +10,7 @@ from lipwise.media.stream import Item, Seconds
 log = logging.getLogger(__name__)
 
 IDLE_STEP: Seconds = RELAXED_BLOCKS * BLOCK_SECONDS
-"""How often sound is read between utterances."""
+"""How often sound is read while no command is about to end."""
 
 
 class Source(ABC):

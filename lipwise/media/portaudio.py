@@ -20,7 +20,7 @@ DEVICES, OPENED, SOUND, OVERFLOW, PROBLEM = b"D", b"O", b"S", b"X", b"P"
 HURRY, RELAX = b"H", b"R"
 BLOCK_SECONDS = 0.04
 RELAXED_BLOCKS = 6
-"""Between utterances nothing is urgent, and waking the daemon costs more than the sound does."""
+"""Until a command is about to end nothing is urgent, and waking the daemon costs more than the sound does."""
 NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu: sudo apt install libportaudio2"
 
 
