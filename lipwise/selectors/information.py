@@ -60,7 +60,7 @@ class Histograms:
         self._codes = np.ascontiguousarray(discretise(values, bins)[np.argsort(classes, kind="stable")].T)
         self._bins = bins
         self._class_ends = np.cumsum(sizes)
-        counts = np.arange(len(values) + 1)
+        counts = np.arange(len(values) + 1, dtype=np.float64)
         self._n_log_n: Floats = counts * np.log(np.maximum(counts, 1))
         self._class_sum = self._n_log_n[sizes].sum()
         alone = np.array([self._entropies(i, i) for i in range(values.shape[1])])

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 from tqdm import tqdm
 
 from lipwise.errors import LipwiseError
@@ -19,9 +20,9 @@ _Result = TypeVar("_Result")
 def workers(scheduler: str | None = None) -> Iterator[None]:
     """Within it, work is shared among this machine's cores, or the workers of a Dask scheduler."""
     if scheduler is None:
-        # Idle workers leave soon: their memory is wanted for what follows the files.
-        with joblib.parallel_config("loky", n_jobs=-1, inner_max_num_threads=1, idle_worker_timeout=2):
+        with joblib.parallel_config("loky", n_jobs=-1, inner_max_num_threads=1):
             yield
+        get_reusable_executor(reuse=True).shutdown()  # Their memory is wanted for what follows the files.
         return
     try:
         from distributed import Client
@@ -38,7 +39,8 @@ def workers(scheduler: str | None = None) -> Iterator[None]:
 def map_files(function: Callable[[_Item], _Result], items: Sequence[_Item], label: str) -> Iterator[_Result]:
     """Results in the order of `items`. `workers` says where the work runs."""
     results = joblib.Parallel(return_as="generator")(joblib.delayed(function)(item) for item in items)
-    yield from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
+    yield from joblib.externals.loky import get_reusable_executor
+from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
 
 
 def map_shared(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
