@@ -39,8 +39,7 @@ def workers(scheduler: str | None = None) -> Iterator[None]:
 def map_files(function: Callable[[_Item], _Result], items: Sequence[_Item], label: str) -> Iterator[_Result]:
     """Results in the order of `items`. `workers` says where the work runs."""
     results = joblib.Parallel(return_as="generator")(joblib.delayed(function)(item) for item in items)
-    yield from joblib.externals.loky import get_reusable_executor
-from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
+    yield from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
 
 
 def map_shared(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
