@@ -11,7 +11,7 @@ from lipwise.decoding.graph import sentence_graph
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.stream import to_samples
 from lipwise.models.model import Model
-from lipwise.training.augment import NoiseMaker, filtered, mix, random_room
+from lipwise.training.augment import NoiseMaker, babble, filtered, mix, random_room
 from recipes.calibration import Trial, slots_grammar, spoiled
 from recipes.english.corpus import Recording
 
@@ -64,7 +64,7 @@ def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> 
             Trial.of(model, lists[rng.integers(len(lists))], heard(recording.samples()), recording.words)
         )
     loop = Vocabulary.of(any_sequence({word for r in of["an4"] for word in r.words}), model)
-    for recording in of["an4"] * 5:
+    for recording in of["an4"] * 8:
         slots = [[word, *rng.choice(spelt, rng.choice([3, 25]))] for word in recording.words]
         grammar = loop if rng.random() < 0.3 else slots_grammar(slots)
         trials.append(Trial.of(model, grammar, heard(recording.samples()), recording.words, weight=2))
@@ -84,6 +84,10 @@ def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> 
                     slots = [[word, *rng.choice(ordinary, rng.choice([0, 3, 8]))] for word in near]
                     extras = rng.choice(ordinary, (rng.choice([0, 2]), 5))
                     trials.append(Trial.of(model, slots_grammar(slots, extras), heard(sound), words, weight))
-    for _ in range(100):
-        trials.append(Trial.of(model, lists[rng.integers(len(lists))], noises.draw(to_samples(6), rng)))
+    # A crowd is the noise most like a command, and a grammar with many sentences finds one in it most easily.
+    wide = Vocabulary.of(slots_grammar(rng.choice(ordinary, (3, 12)), rng.choice(ordinary, (2, 12))), model)
+    for i in range(360):
+        crowd = babble(noises.speech, to_samples(10), int(rng.integers(4, 10)), rng)
+        vocabulary = [lists[rng.integers(len(lists))], sentences, wide][i % 3]
+        trials.append(Trial.of(model, vocabulary, crowd if i % 4 else noises.draw(len(crowd), rng), weight=3))
     return trials
