@@ -27,6 +27,7 @@ from lipwise.errors import LipwiseError
 from lipwise.events import Error, Final, Partial, Result, Status
 from lipwise.media.files import read_sound
 from lipwise.media.stream import Sound
+from lipwise.recognizer import warm_up
 
 COMMANDS = ["turn on the kitchen light", "set a timer for ten minutes", "play the next song"]
 
@@ -57,7 +58,8 @@ class Scripted(Source):
 
 @pytest.fixture(scope="module")
 def engine():
-    return Engine.load(Config(heartbeat=0.1))
+    warm_up(engine := Engine.load(Config(heartbeat=0.1)))
+    return engine
 
 
 @pytest.fixture

@@ -172,7 +172,8 @@ def test_the_page_in_chromium(shared):
             browser.find_element("id", "noise").send_keys("\ue010")  # The End key
             assert "louder than the voice" in text("#noise-text")
             browser.execute_script("showEvent({type: 'error', message: '<b id=injected>x</b>'})")
-            assert "<b id=injected>" in text("#results") and not browser.find_elements("id", "injected")
+            until(lambda: "<b id=injected>" in text("#results"), "the message, once it has faded in")
+            assert not browser.find_elements("id", "injected")
 
             browser.find_element("id", "name").send_keys("ada\n")
             assert "1 OF" in until(lambda: text("#lesson-title"), "a prompt") and text("#prompt")
