@@ -167,6 +167,14 @@ def test_a_frozen_picture_is_not_trusted(made_up):
     )
 
 
+def test_a_camera_that_freezes_after_one_command_does_not_cost_the_next(made_up):
+    frozen = [replace(CLIP.mouths[-1], time=len(CLIP.sound) + mouth.time) for mouth in CLIP.mouths]
+    engine = made_up(endpoints=Endpoints(extendable=0.3))
+    first, second = recognise(engine, [*CLIP.mouths, *frozen, Sound(np.tile(CLIP.sound, 2))])
+    assert finals([first, second]) == ["drei ein fünf"] * 2
+    assert first.audio_weight < second.audio_weight == 1
+
+
 @pytest.mark.parametrize("silence", [Gap(len(NOISE)), Sound(0 * NOISE), Sound(5e-4 * NOISE)])
 @pytest.mark.parametrize(("streams", "expected"), [("both", []), ("video", ["drei ein fünf"])])
 def test_live_lips_alone_command_only_when_asked_to(made_up, silence, streams, expected):

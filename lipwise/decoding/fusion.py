@@ -12,6 +12,8 @@ from lipwise.numeric import Floats, compiled
 
 MOVING = 0.03
 """A mouth whose motion stays below this is still."""
+_FROZEN = 0.001
+"""Less than any camera's noise: the picture is being repeated."""
 _MOTION_HALF_LIFE: Seconds = 0.5
 _PEAK_HALF_LIFE: Seconds = 2.0
 _FAMILIAR, _STRANGE = 1.2, 1.9
@@ -63,11 +65,12 @@ class Trust:
 
     def push(self, signs: Floats) -> Floats:
         motion = np.maximum(signs[:, MOTION], signs[:, COMING_MOTION])
+        alive = _ramp(motion, _FROZEN, 2 * _FROZEN)
         _hold_peaks(motion, self._decay, self._peak)
         strange = np.minimum(signs[:, STRANGENESS, None], 2 * _STRANGE)
         strange = (strange - self._strangeness.push(strange))[:, 0]
         tracked = _ramp(signs[:, QUALITY], _POOR_TRACKING, _GOOD_TRACKING)
-        return tracked * _ramp(motion, MOVING / 2, MOVING) * _ramp(strange, _STRANGE, _FAMILIAR)
+        return tracked * alive * _ramp(motion, MOVING / 2, MOVING) * _ramp(strange, _STRANGE, _FAMILIAR)
 
 
 def is_familiar(signs: Floats) -> bool:
