@@ -1,9 +1,9 @@
-"""A lip model from many clips: a perceptron, trained on the sound's alignment."""
+"""A lip model from many clips: two perceptrons, trained on the sound's alignment."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from lipwise.models.layers import Layers, Projection, run_layers
 from lipwise.models.lips import LipInputs, LipModel
@@ -13,9 +13,9 @@ from lipwise.training.mouths import Filmed, choose_inputs, fit_appearance
 from lipwise.training.perceptron import Batch, classifying, fit_layers, random_layers, shuffled_batches
 
 _MASK_SIZE = 96
-_HIDDEN = (288, 256, 256)
-_BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 22, 300, 12_000
-_CLIPS_AT_ONCE = 230
+_HIDDEN = (288, 240)
+_BATCH, _EPOCHS, _FEWEST_UPDATES, _MOST_UPDATES = 256, 15, 200, 7000
+_CLIPS_AT_ONCE = 350
 _SILENCE_KEPT = 0.25
 _MOST_BLENDED = 0.4
 _HELD_OUT_ONE_IN, _MOST_HELD_OUT = 10, 80
@@ -54,10 +54,21 @@ def _as_likelihoods(layers: Layers, counts: Floats) -> Layers:
     return (*layers[:-1], Projection.of(SCALE * layers[-1].weights, SCALE * bias))
 
 
+def _averaged(first: Layers, second: Layers) -> Layers:
+    """One stack that gives the mean of both outputs. They make different mistakes."""
+    weights = [(a.weights, b.weights) for a, b in zip(first, second, strict=True)]
+    biases = [np.stack([a.bias, b.bias]) for a, b in zip(first, second, strict=True)]
+    return (
+        Projection.of(np.hstack(weights[0]), biases[0].ravel()),
+        *(Projection.of(block_diag(*w), b.ravel()) for w, b in zip(weights[1:-1], biases[1:-1], strict=True)),
+        Projection.of(np.vstack(weights[-1]) / 2, biases[-1].mean(axis=0)),
+    )
+
+
 def fit_lip_reader(
     clips: Sequence[Filmed], states: int, seed: int, after_round: Callable[[], object]
 ) -> tuple[LipModel, list[tuple[Filmed, Floats]]]:
-    """The model, as yet without stream weighting, and some clips with scores from before it had seen them."""
+    """The model, as yet without stream weighting, and some clips with scores from a half that never saw them."""
     rng = np.random.default_rng(seed)
     inputs, appearance = choose_inputs(clips, _MASK_SIZE, rng), fit_appearance(clips, rng)
     after_round()
@@ -66,16 +77,11 @@ def fit_lip_reader(
     updates = int(np.clip(_EPOCHS * counts.sum() / _BATCH, _FEWEST_UPDATES, _MOST_UPDATES))
     shuffled = [clips[i] for i in rng.permutation(len(clips))]
     held = min(1 + len(clips) // _HELD_OUT_ONE_IN, _MOST_HELD_OUT)
-    layers = random_layers([len(inputs.mask) * len(inputs.offsets), *_HIDDEN, states], rng)
-    unseen: list[tuple[Filmed, Floats]] = []
-
-    def batches() -> Iterator[Batch]:
-        yield from islice(_batches(shuffled[held:] or shuffled, inputs, rng), updates // 2)
-        early = _as_likelihoods(layers, counts)
-        unseen.extend((clip, run_layers(early, inputs.of_clip(*clip.frames()))) for clip in shuffled[:held])
+    halves = []
+    for shown in shuffled[held:] or shuffled, shuffled:
+        layers = random_layers([len(inputs.mask) * len(inputs.offsets), *_HIDDEN, states], rng)
+        fit_layers(layers, _batches(shown, inputs, rng), updates)
+        halves.append(_as_likelihoods(layers, counts))
         after_round()
-        yield from _batches(shuffled, inputs, rng)
-
-    fit_layers(layers, batches(), updates)
-    after_round()
-    return LipModel(inputs, _as_likelihoods(layers, counts), appearance), unseen
+    unseen = [(clip, run_layers(halves[0], inputs.of_clip(*clip.frames()))) for clip in shuffled[:held]]
+    return LipModel(inputs, _averaged(*halves), appearance), unseen

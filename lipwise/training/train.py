@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CALIBRATION = Path(__file__).parents[1] / "data" / "word-calibration"
 TUNING = Tuning(
-    words.STRIDE, r=1, n=2, audio_scale=0.15, costs=Costs(word=1.0, switch=2.0, stray=2.0, beam=40.0)
+    words.STRIDE, r=3, n=4, audio_scale=0.15, costs=Costs(word=1.0, switch=2.0, stray=2.0, beam=40.0)
 )
 _FEWEST_EXAMPLES = 3
 
