@@ -21,7 +21,7 @@ learn: false        # improve the profile's lips from confident commands while i
 
 # --- What is accepted ---
 
-threshold: 0.65     # the least confidence of a final, from 0 to 1
+threshold: 0.7      # the least confidence of a final, from 0 to 1
 require: []         # lips: the face in view must be saying it; voice: the voice must be enrolled
 
 endpoints:               # seconds of pause that end an utterance, by where the grammar stands

@@ -18,7 +18,7 @@ from lipwise.numeric import Ints
 
 log = logging.getLogger(__name__)
 
-_LEAST_CONFIDENCE = 0.65
+_LEAST_CONFIDENCE = 0.7
 _LEAST_HEIGHT = 5.0
 """The speech must rise this far above the noise floor, in nats: 22 dB."""
 
