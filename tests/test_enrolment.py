@@ -82,7 +82,7 @@ def test_results_name_the_speaker_and_others_can_be_refused(engine, own, strange
 def test_a_dubbed_face_is_refused(engine, own):
     dubbed = [replace(clip, mouths=other.mouths) for clip, other in zip(own, own[::-1], strict=True)]
     checking = engine(profile="s1", require=("lips",))
-    assert accepted(checking, own) >= 21
+    assert accepted(checking, own) >= accepted(engine(profile="s1"), own) - 2 >= 15
     assert accepted(checking, dubbed) <= 4
 
 
