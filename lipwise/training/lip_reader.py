@@ -68,7 +68,7 @@ def _averaged(first: Layers, second: Layers) -> Layers:
 def fit_lip_reader(
     clips: Sequence[Filmed], states: int, seed: int, after_round: Callable[[], object]
 ) -> tuple[LipModel, list[tuple[Filmed, Floats]]]:
-    """The model, as yet without stream weighting, and some clips with scores from a half that never saw them."""
+    """The model, as yet without stream weighting, and clips with scores from a half that never saw them."""
     rng = np.random.default_rng(seed)
     inputs, appearance = choose_inputs(clips, _MASK_SIZE, rng), fit_appearance(clips, rng)
     after_round()
