@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lipwise.corpus.parallel import map_job
 from lipwise.errors import LipwiseError
-from lipwise.training.measures import Measures
-from lipwise.training.parallel import map_job
-from lipwise.training.references import Reference
-from lipwise.training.tables import NO_DATA, markdown
+from lipwise.evaluation.measures import Measures
+from lipwise.evaluation.references import Reference
+from lipwise.evaluation.tables import NO_DATA, markdown
 
 _RELATIONS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
 

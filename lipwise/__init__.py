@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lipwise.api import Lipwise, Stream
     from lipwise.config import Config
-    from lipwise.daemon.keys import Keys
-    from lipwise.daemon.subscriber import subscribe, subscribe_async
+    from lipwise.daemon.transport.keys import Keys
+    from lipwise.daemon.transport.subscriber import subscribe, subscribe_async
     from lipwise.errors import LipwiseError
     from lipwise.events import Error, Event, Final, Partial, Rejected, Status
     from lipwise.schema import event_schema
@@ -21,8 +21,8 @@ __all__ = [
 _HOMES = {
     "api": ("Lipwise", "Stream"),
     "config": ("Config",),
-    "daemon.keys": ("Keys",),
-    "daemon.subscriber": ("subscribe", "subscribe_async"),
+    "daemon.transport.keys": ("Keys",),
+    "daemon.transport.subscriber": ("subscribe", "subscribe_async"),
     "errors": ("LipwiseError",),
     "events": ("Error", "Event", "Final", "Partial", "Rejected", "Status"),
     "schema": ("event_schema",),

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwise.config import Config, Requirement, Streams
-from lipwise.engine import Engine
+from lipwise.core.engine import Engine
+from lipwise.core.recognizer import Recognizer, recognise
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Partial, Rejected
 from lipwise.media.resample import Resampler
 from lipwise.media.stream import SAMPLE_RATE, Picture, Seconds, Sound, to_samples
 from lipwise.numeric import Pixels
-from lipwise.recognizer import Recognizer, recognise
 
 
 class Settings(TypedDict, total=False):

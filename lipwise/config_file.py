@@ -10,8 +10,8 @@ import msgspec.inspect as types
 import yaml
 
 from lipwise.config import PATH_SETTINGS, Config
-from lipwise.decoding.grammar import shipped_grammars
 from lipwise.errors import LipwiseError
+from lipwise.grammar.language import shipped_grammars
 from lipwise.text import read_text, resolve_path, suggestion
 
 LARGEST_FILE = 1 << 20

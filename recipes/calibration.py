@@ -10,9 +10,9 @@ from scipy.special import expit, log_expit
 from lipwise.config import Config
 from lipwise.decoding.confidence import SENTENCE_EVIDENCE, WORD_EVIDENCE
 from lipwise.decoding.decoder import Decoder
-from lipwise.decoding.grammar import Grammar, parse_grammar
-from lipwise.decoding.senses import Senses
+from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.grammar.language import Grammar, parse_grammar
 from lipwise.media.stream import to_samples
 from lipwise.models.layers import Projection
 from lipwise.models.model import Calibration, Model
@@ -36,7 +36,7 @@ class Trial:
 
     @classmethod
     def of(cls, model: Model, grammar: Grammar | Vocabulary, sound, words=(), weight=1.0, mouths=()):
-        senses, size = Senses(model, Config(), live=False), to_samples(3)
+        senses, size = TwoStreamScorer(model, Config(), live=False), to_samples(3)
         for mouth in mouths:
             senses.watch(mouth)
         blocks = [

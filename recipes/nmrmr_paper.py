@@ -17,17 +17,17 @@ import numpy as np
 from scipy.stats import norm
 from tqdm import tqdm
 
+from lipwise.corpus.manifest import read_manifest
 from lipwise.features.mfcc import HOP
 from lipwise.features.voice import band_powers, cepstral_frames, speech_frames
 from lipwise.media.files import read_sound
 from lipwise.models.mixtures import Mixtures, log_sum_components
-from lipwise.models.voice_mixture import statistics
+from lipwise.models.voices.mixture import statistics
 from lipwise.numeric import Flags, Floats, compiled
 from lipwise.selectors.nmrmr import select_frames, select_least_redundant, select_most_relevant
-from lipwise.training.detection import det_curve, equal_error_rate
-from lipwise.training.manifest import read_manifest
-from lipwise.training.voice_trials import Protocol, Trials, read_protocol
-from lipwise.training.voices import grow_mixtures
+from lipwise.training.voices.background import grow_mixtures
+from lipwise.training.voices.detection import det_curve, equal_error_rate
+from lipwise.training.voices.trials import Protocol, Trials, read_protocol
 
 R, N = 6, 10
 DENSE_HOP = 16

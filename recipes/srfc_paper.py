@@ -18,18 +18,18 @@ from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from lipwise.decoding.grammar import Grammar, any_sequence, load_grammar
+from lipwise.corpus.augment import mix
+from lipwise.corpus.clips import Clip, read_clips
+from lipwise.corpus.manifest import read_manifest
+from lipwise.corpus.parallel import workers
 from lipwise.errors import LipwiseError
+from lipwise.evaluation.folds import split_by_speaker
+from lipwise.evaluation.measures import aligned
+from lipwise.grammar.language import Grammar, any_sequence, load_grammar
 from lipwise.media.stream import to_samples
 from lipwise.numeric import Floats, Ints
 from lipwise.selectors.features import MIFS, MRMR, SRFC, ConditionalMI, MaxMI
 from lipwise.selectors.information import mutual_information
-from lipwise.training.augment import mix
-from lipwise.training.clips import Clip, read_clips
-from lipwise.training.folds import split_by_speaker
-from lipwise.training.manifest import read_manifest
-from lipwise.training.measures import aligned
-from lipwise.training.parallel import workers
 from recipes import srfc_system as system
 from recipes.srfc_report import (
     ALPHAS,

@@ -9,20 +9,20 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import savgol_filter
 from sklearn.decomposition import PCA
 
+from lipwise.corpus.clips import Clip
 from lipwise.decoding.alignment import align
-from lipwise.decoding.grammar import Grammar
 from lipwise.decoding.graph import Graph, WordArc, build_graph
 from lipwise.features.audio import FRAME_SECONDS
 from lipwise.features.deltas import ExponentialDelta
 from lipwise.features.lips import STATICS, LipFrontEnd, describe, level_contrast
 from lipwise.features.mfcc import HOP, MelSpectrum, cepstra
+from lipwise.grammar.language import Grammar
+from lipwise.lexicon.pronunciations import pronounce
 from lipwise.media.stream import Seconds
 from lipwise.models.mixtures import Mixtures
-from lipwise.models.pronunciations import pronounce
 from lipwise.models.units import WordUnits
 from lipwise.numeric import Floats, Ints
-from lipwise.training.clips import Clip
-from lipwise.training.gaussians import by_label, fit_mixtures
+from lipwise.training.acoustic.gaussians import by_label, fit_mixtures
 
 WORD_STATES, SILENCE_STATES, SILENCE_COMPONENTS = 8, 3, 3
 CEPSTRA, BANDS = 13, 26

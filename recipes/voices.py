@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from lipwise.errors import LipwiseError
-from lipwise.training.voices import DEFAULT_STEPS, train_background
+from lipwise.training.voices.background import DEFAULT_STEPS, train_background
 
 
 def main() -> None:

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lipwise.decoding.grammar import any_sequence, load_grammar
+from lipwise.corpus.augment import NoiseMaker, mix
+from lipwise.corpus.clips import read_clips
+from lipwise.corpus.manifest import read_manifest
+from lipwise.corpus.parallel import workers
 from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.grammar.language import any_sequence, load_grammar
 from lipwise.media.files import read_sound
 from lipwise.media.stream import to_samples
 from lipwise.models import storage
-from lipwise.training.augment import NoiseMaker, mix
-from lipwise.training.clips import read_clips
-from lipwise.training.manifest import read_manifest
-from lipwise.training.parallel import workers
 from lipwise.training.train import CALIBRATION, train_model
 from recipes.calibration import Trial, calibrate, slots_grammar, spoiled
 

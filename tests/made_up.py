@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from lipwise.corpus.clips import Clip
 from lipwise.media.stream import MOUTH_SHAPE, SAMPLE_RATE, Mouth, Sound, to_samples
-from lipwise.training.clips import Clip
 from lipwise.training.train import train_model
 
 GLIDES = {"ein": (400, 900), "zwei": (1500, 700), "drei": (2000, 2600), "fünf": (3200, 1800)}

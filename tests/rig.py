@@ -1,4 +1,4 @@
-"""Devices with no hardware, and a daemon to point at them. The tests and benchmarks/live.py share it."""
+"""Devices with no hardware, and a daemon to point at them. The tests and `benchmarks.live` share it."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 import soxr
 
-from lipwise.daemon.subscriber import subscribe
+from lipwise.daemon.transport.subscriber import subscribe
 from lipwise.events import Result, Status
 
 RATE = 48_000

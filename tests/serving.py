@@ -12,10 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 import lipwise
+from lipwise.core.engine import Engine
+from lipwise.core.recognizer import warm_up
 from lipwise.daemon.hub import Hub
-from lipwise.engine import Engine
 from lipwise.media.files import read_sound
-from lipwise.recognizer import warm_up
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "lipwise" / "data" / "sample.opus"

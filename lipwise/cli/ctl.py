@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lipwise.daemon.control import AskStatus, Pause, Request, Resume, SetGrammar, ask
-    from lipwise.daemon.keys import keys_from
+    from lipwise.daemon.transport.control import AskStatus, Pause, Request, Resume, SetGrammar, ask
+    from lipwise.daemon.transport.keys import keys_from
     from lipwise.text import read_text
 
     if (args.action == "grammar") != (args.file is not None):

@@ -17,7 +17,7 @@ from lipwise.events import Event, Partial, Result
 
 if TYPE_CHECKING:
     from lipwise.daemon.demo.private import PrivateDaemon
-    from lipwise.daemon.source import Source
+    from lipwise.daemon.sources.source import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,11 +36,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _demonstrate(args: argparse.Namespace, ending: Ending) -> int:
-    from lipwise.daemon.capture import Capture
+    from lipwise.core.engine import Engine
+    from lipwise.core.recognizer import warm_up
     from lipwise.daemon.demo.private import PrivateDaemon
-    from lipwise.engine import Engine
+    from lipwise.daemon.sources.capture import LiveCapture
     from lipwise.media.microphone import why_no_microphone
-    from lipwise.recognizer import warm_up
 
     config = config_from(args)
     engine = Engine.load(config)
@@ -57,14 +57,14 @@ def _demonstrate(args: argparse.Namespace, ending: Ending) -> int:
         print(f"No microphone to use ({problem.partition(': ')[2]}).")
         _play_sample(daemon)
     else:
-        with Capture(config, pictures=True) as capture:
+        with LiveCapture(config, pictures=True) as capture:
             _show_page(daemon, [capture], args)
     return int(daemon.failed)
 
 
 def _play_sample(daemon: "PrivateDaemon") -> None:
     from lipwise.daemon.demo import SAMPLE
-    from lipwise.daemon.replay import Replay
+    from lipwise.daemon.sources.replay import Replay
 
     print("Playing the bundled sample through the daemon. A synthetic voice gives three commands, and")
     print("says one thing that is no command.\n", flush=True)
@@ -80,7 +80,7 @@ def _print(events: Iterable[Event]) -> None:
 
 
 def _looped(names: list[str]) -> Iterator["Source"]:
-    from lipwise.daemon.replay import replays
+    from lipwise.daemon.sources.replay import replays
 
     while True:
         for replay in replays(names, pictures=True):
@@ -91,9 +91,9 @@ def _looped(names: list[str]) -> Iterator["Source"]:
 def _show_page(daemon: "PrivateDaemon", sources: Iterable["Source"], args: argparse.Namespace) -> None:
     import webbrowser
 
-    from lipwise.daemon import web
     from lipwise.daemon.demo.site import Site
     from lipwise.daemon.demo.stage import Stage
+    from lipwise.daemon.transport import web
 
     stage = Stage(daemon)
     site = Site(daemon, stage)

@@ -6,9 +6,9 @@ from pathlib import Path
 from lipwise.cli.options import add_model_options, config_from
 from lipwise.cli.run import add_device_options
 from lipwise.config import Config
+from lipwise.corpus.manifest import Row, read_manifest
 from lipwise.errors import LipwiseError
 from lipwise.models.profiles import Profile
-from lipwise.training.manifest import Row, read_manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +29,8 @@ def _own_rows(manifest: Path, name: str) -> list[Row]:
 
 
 def _from_manifest(profile: Profile, manifest: Path, config: Config) -> str:
-    from lipwise.training.clips import read_clips
-    from lipwise.training.enrolment import enrol
+    from lipwise.corpus.clips import read_clips
+    from lipwise.training.enrolment.profile import enrol
 
     rows = _own_rows(manifest, profile.name)
     return enrol(
@@ -39,8 +39,8 @@ def _from_manifest(profile: Profile, manifest: Path, config: Config) -> str:
 
 
 def _from_prompts(profile: Profile, config: Config) -> str:
-    from lipwise.daemon.capture import live_items
-    from lipwise.training.prompted import PromptedEnrolment
+    from lipwise.daemon.sources.capture import live_items
+    from lipwise.training.enrolment.prompted import PromptedEnrolment
 
     lips = config.streams != "audio"
     enrolment = PromptedEnrolment(config, profile.name, lips)

@@ -11,13 +11,13 @@ import msgspec
 
 from lipwise.cli.options import add_cluster_option, add_recognition_options, config_from, media_files
 from lipwise.config import Config
+from lipwise.corpus.parallel import workers
 from lipwise.errors import LipwiseError
-from lipwise.training.conditions import Condition, Noise, recorded_noise, spoken_noise
-from lipwise.training.evaluation import evaluate
-from lipwise.training.parallel import workers
-from lipwise.training.references import Reference, read_references
-from lipwise.training.report import as_html, as_json
-from lipwise.training.tables import markdown, recognition_table, voice_table
+from lipwise.evaluation.conditions import Condition, Noise, recorded_noise, spoken_noise
+from lipwise.evaluation.evaluate import evaluate
+from lipwise.evaluation.references import Reference, read_references
+from lipwise.evaluation.report import as_html, as_json
+from lipwise.evaluation.tables import markdown, recognition_table, voice_table
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lipwise.daemon.keys import make_keys
+    from lipwise.daemon.transport.keys import make_keys
 
     for name in args.names:
         public, secret = make_keys(name / "lipwise" if name.is_dir() else name)

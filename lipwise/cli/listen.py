@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from lipwise.daemon.keys import keys_from
-    from lipwise.daemon.subscriber import subscribe
+    from lipwise.daemon.transport.keys import keys_from
+    from lipwise.daemon.transport.subscriber import subscribe
 
     config = config_from(args)
     if sys.stderr.isatty():

@@ -49,13 +49,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
-    from lipwise.daemon import control
-    from lipwise.daemon.capture import Capture
-    from lipwise.daemon.keys import keys_from
-    from lipwise.daemon.publisher import Publisher
+    from lipwise.core.engine import Engine
+    from lipwise.core.recognizer import warm_up
     from lipwise.daemon.service import Daemon
-    from lipwise.engine import Engine
-    from lipwise.recognizer import warm_up
+    from lipwise.daemon.sources.capture import LiveCapture
+    from lipwise.daemon.transport import control
+    from lipwise.daemon.transport.keys import keys_from
+    from lipwise.daemon.transport.publisher import Publisher
 
     with ExitStack() as stack:
         keys = keys_from(config)
@@ -69,13 +69,14 @@ def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
         daemon = Daemon(engine, publisher, recorder)
         stack.enter_context(control.serving(daemon, config.control, keys))
         if config.metrics:
-            from lipwise.daemon import metrics, web
+            from lipwise.daemon import metrics
+            from lipwise.daemon.transport import web
 
             url = stack.enter_context(web.serving(metrics.Metrics(daemon).site, config.metrics))
             log.info("metrics are at %s/metrics", url)
         files = None
         if args.replay:
-            from lipwise.daemon.replay import replays
+            from lipwise.daemon.sources.replay import replays
 
             files = replays(args.replay, pictures=engine.watches, fast=args.fast)
         warm_up(engine)
@@ -83,7 +84,7 @@ def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> int:
         pictures = engine.watches or recorder is not None
         if config.camera and config.streams != "audio" and not (pictures or files):
             log.info("the camera stays off: lips are read only with --profile or a model that has them")
-        sources = files or [stack.enter_context(Capture(config, pictures=pictures))]
+        sources = files or [stack.enter_context(LiveCapture(config, pictures=pictures))]
         waiting = ", once someone subscribes" if args.wait_for_subscriber else ""
         log.info("ready; publishing on %s%s", publisher.address, waiting)
         daemon.run(sources, wait_for_subscriber=args.wait_for_subscriber)

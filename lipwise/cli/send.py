@@ -57,8 +57,8 @@ def _print(results: Iterable[Event], as_json: bool) -> None:
 
 def _send_files(config: Config, args: argparse.Namespace) -> int:
     """A faulty file is reported, and the rest are still sent."""
-    from lipwise.daemon.ingest_sender import file_items, sending
-    from lipwise.daemon.keys import keys_from
+    from lipwise.daemon.ingest.sender import file_items, sending
+    from lipwise.daemon.transport.keys import keys_from
 
     keys, status = keys_from(config), 0
     for file in args.files:
@@ -75,9 +75,9 @@ def _send_files(config: Config, args: argparse.Namespace) -> int:
 
 def _send_devices(config: Config, args: argparse.Namespace) -> int:
     """Until a signal. The devices are open only while a server listens, and a lost one is waited for."""
-    from lipwise.daemon.capture import live_items
-    from lipwise.daemon.ingest_sender import StreamLost, sending
-    from lipwise.daemon.keys import keys_from
+    from lipwise.daemon.ingest.sender import StreamLost, sending
+    from lipwise.daemon.sources.capture import live_items
+    from lipwise.daemon.transport.keys import keys_from
 
     keys, name = keys_from(config), args.name or platform.node() or "device"
     stopped, has_worked, fault = threading.Event(), False, ""

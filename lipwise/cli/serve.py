@@ -42,12 +42,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> None:
-    from lipwise.daemon import ingest, wyoming
+    from lipwise.core.engine import Engine
+    from lipwise.core.recognizer import warm_up
     from lipwise.daemon.hub import Hub
-    from lipwise.daemon.keys import keys_from
-    from lipwise.daemon.publisher import Publisher
-    from lipwise.engine import Engine
-    from lipwise.recognizer import warm_up
+    from lipwise.daemon.ingest import server as ingest
+    from lipwise.daemon.transport.keys import keys_from
+    from lipwise.daemon.transport.publisher import Publisher
+    from lipwise.daemon.wyoming import server as wyoming
 
     with ExitStack() as stack:
         keys, publisher, places = keys_from(config), None, []

@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from lipwise.corpus.clips import read_clips
+    from lipwise.corpus.manifest import read_manifest
+    from lipwise.corpus.parallel import workers
     from lipwise.media.files import read_sound
-    from lipwise.training.clips import read_clips
-    from lipwise.training.manifest import read_manifest
-    from lipwise.training.parallel import workers
     from lipwise.training.train import train_model
 
     nearest = next(

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from lipwise.cli.options import add_cluster_option, add_recognition_options, config_from, media_files
-from lipwise.engine import Engine
+from lipwise.core.engine import Engine
+from lipwise.core.recognizer import recognise
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Rejected, Result
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Sound
-from lipwise.recognizer import recognise
 
 _BYTES_WORTH_SHARING = 200 << 20
 """With less media than this, starting more processes costs more than it saves."""
@@ -66,7 +66,7 @@ def _all_outcomes(
         for source in sources:
             yield from _outcomes(engine, source, shown)
         return
-    from lipwise.training.parallel import map_job, workers
+    from lipwise.corpus.parallel import map_job, workers
 
     with workers(scheduler):
         for outcomes in map_job(partial(_on_a_worker, engine, Path.cwd()), sources, "files"):

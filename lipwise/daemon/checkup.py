@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lipwise.config import Config
-from lipwise.engine import Engine
+from lipwise.core.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.camera import Camera

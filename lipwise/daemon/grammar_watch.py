@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from lipwise.engine import Engine
+from lipwise.core.engine import Engine
 from lipwise.errors import LipwiseError
 from lipwise.media.stream import Seconds
 

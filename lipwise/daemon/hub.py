@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
+from lipwise.core.engine import Engine
 from lipwise.daemon import systemd
 from lipwise.daemon.grammar_watch import GrammarWatch
-from lipwise.daemon.publisher import Publisher
 from lipwise.daemon.service import SAVE_EVERY
-from lipwise.engine import Engine
+from lipwise.daemon.transport.publisher import Publisher
 from lipwise.errors import LipwiseError
 from lipwise.events import Error, Event, Status
 from lipwise.media.stream import Seconds

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from lipwise.daemon.service import Daemon
-from lipwise.daemon.web import NOT_FOUND, Response
+from lipwise.daemon.transport.web import NOT_FOUND, Response
 from lipwise.events import Rejected, Result
 from lipwise.media.stream import Seconds
 

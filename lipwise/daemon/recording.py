@@ -17,7 +17,7 @@ from typing import Any, Self
 import av
 import numpy as np
 
-from lipwise.daemon.timeline import TICK
+from lipwise.daemon.sources.timeline import TICK
 from lipwise.errors import LipwiseError
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Samples, Sound
 

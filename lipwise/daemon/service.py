@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from lipwise.core.engine import Engine
+from lipwise.core.recognizer import Recognizer
 from lipwise.daemon import systemd
-from lipwise.daemon.publisher import Publisher
-from lipwise.daemon.source import Source, log_changes
-from lipwise.daemon.timeline import length_of
-from lipwise.engine import Engine
+from lipwise.daemon.sources.source import Source, log_changes
+from lipwise.daemon.sources.timeline import length_of
+from lipwise.daemon.transport.publisher import Publisher
 from lipwise.errors import LipwiseError
 from lipwise.events import Error, Event, Result, Status
 from lipwise.media.stream import Gap, Item, Seconds
-from lipwise.recognizer import Recognizer
 
 if TYPE_CHECKING:
     from lipwise.daemon.recording import Recorder

@@ -1,1 +1,1 @@
-"""Grammars, the search, stream weights, endpoints and confidence."""
+"""Stream weights, the search, endpoints and confidence."""

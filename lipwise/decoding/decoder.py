@@ -8,8 +8,8 @@ import numpy as np
 
 from lipwise.config import Config
 from lipwise.decoding import confidence
+from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.search import FINISHED, IDLE, SPEAKING, Hypothesis, Search, Spoken
-from lipwise.decoding.tape import Tape
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Reason
 from lipwise.media.stream import Seconds
@@ -28,7 +28,7 @@ _CLOSE, _CROWDED_OUT = 8.0, 3.0  # nats
 
 
 @dataclass(frozen=True)
-class Progress:
+class OpenUtterance:
     """An open utterance, and its words so far. Times here are in steps."""
 
     start: int
@@ -50,7 +50,7 @@ class Utterance:
     """For the sentence and for its words: what calibration is fitted to."""
 
 
-def tape_length(model: Model, config: Config) -> int:
+def history_steps(model: Model, config: Config) -> int:
     """Steps that cover any utterance, what is looked at before it, and a block after it."""
     return math.ceil((config.endpoints.longest_utterance + LONGEST_BLOCK + 3) / model.step_seconds)
 
@@ -69,8 +69,8 @@ class Decoder:
             vocabulary.graph, vocabulary.words, model.units.state_count, model.tuning.costs, steps, start
         )
         self._longest = steps[SPEAKING + 1]
-        self._silences = Tape(tape_length(model, config), start)
-        self._levels = Tape(tape_length(model, config), start)
+        self._silences = RingBuffer(history_steps(model, config), start)
+        self._levels = RingBuffer(history_steps(model, config), start)
         self._accounted = start
         """Speech before this step was an accepted command, and counts against nothing."""
 
@@ -89,8 +89,8 @@ class Decoder:
     def may_end(self) -> bool:
         return self._search.may_end
 
-    def push(self, scores: Floats, levels: Floats, report: bool) -> Iterator[Progress | Utterance]:
-        """`Progress` comes only with `report`."""
+    def push(self, scores: Floats, levels: Floats, report: bool) -> Iterator[OpenUtterance | Utterance]:
+        """`OpenUtterance` comes only with `report`."""
         search, silences = self._search, np.empty(len(scores), np.float32)
         self._levels.append(levels)
         while len(scores):
@@ -108,7 +108,7 @@ class Decoder:
             elif search.busy and report and search.changed:
                 words = search.words_so_far()
                 start = words[0].start if words else search.step - search.busy
-                yield Progress(start, search.step, tuple(word.word for word in words))
+                yield OpenUtterance(start, search.step, tuple(word.word for word in words))
 
     def _further_wait(self, utterance: Utterance) -> int:
         if utterance.reason:

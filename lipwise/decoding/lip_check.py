@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lipwise.decoding.alignment import align
-from lipwise.decoding.fusion import MOVING, is_familiar, posteriors
 from lipwise.decoding.graph import sentence_graph
-from lipwise.decoding.senses import Stretch
+from lipwise.decoding.stream_weights import MOVING, is_familiar, posteriors
+from lipwise.decoding.two_streams import ScoredSteps
 from lipwise.events import Reason
-from lipwise.models.sight import MOTION, QUALITY
 from lipwise.models.units import SILENCE, Chain
+from lipwise.models.visual.stream import MOTION, QUALITY
 from lipwise.numeric import Flags, Floats, Ints
 
 _LEAST_SEEN = 0.7
@@ -33,7 +33,7 @@ def agreement(lip_scores: Floats, states: Ints) -> float:
     return float(np.log(shares * lip_scores.shape[1] + 0.02).mean())
 
 
-def lip_objection(stretch: Stretch, states: Ints | None) -> Reason | None:
+def lip_objection(stretch: ScoredSteps, states: Ints | None) -> Reason | None:
     """`states` are what the sound says at each step. A stranger's mouth need only move along with them."""
     seen = stretch.seen
     if seen is None or np.mean(seen.signs[:, QUALITY] > 0) < _LEAST_SEEN:

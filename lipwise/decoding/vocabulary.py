@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from lipwise.decoding.grammar import Grammar
 from lipwise.decoding.graph import Graph, build_graph
+from lipwise.grammar.language import Grammar
 from lipwise.models.model import Model
 from lipwise.models.units import Chain
 from lipwise.text import normalise_words

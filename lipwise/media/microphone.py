@@ -26,7 +26,7 @@ _PIPE_BYTES = 1 << 19
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class CapturedBlock:
     arrived: float
     follows: bool
     """False where sound was lost before it."""
@@ -82,7 +82,7 @@ class Microphone(Device[_Raw]):
         self._hurried = True
         self._process: subprocess.Popen[bytes] | None = None
 
-    def blocks(self, wait: Seconds = 0.0, hurry: bool = True) -> list[Block]:
+    def blocks(self, wait: Seconds = 0.0, hurry: bool = True) -> list[CapturedBlock]:
         """All that has arrived, joined wherever it is unbroken. With no `hurry`, sound comes less often."""
         if hurry != self._hurried and self._process and self._process.stdin:
             self._hurried = hurry
@@ -92,7 +92,7 @@ class Microphone(Device[_Raw]):
         for _, group in groupby(enumerate(self.take(wait)), key=lambda pair: pair[1].serial - pair[0]):
             run = [raw for _, raw in group]
             samples = run[0].converter.convert(b"".join(raw.payload for raw in run))
-            blocks.append(Block(run[-1].arrived, run[0].serial == self._last_taken + 1, samples))
+            blocks.append(CapturedBlock(run[-1].arrived, run[0].serial == self._last_taken + 1, samples))
             self._last_taken = run[-1].serial
         return blocks
 

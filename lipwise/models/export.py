@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lipwise.errors import LipwiseError
-from lipwise.models.gaussians import GaussianScorer
+from lipwise.models.acoustic.gaussians import GaussianScorer
 from lipwise.models.model import Model
 
 

@@ -12,12 +12,12 @@ from lipwise.errors import LipwiseError
 from lipwise.features import audio, mfcc
 from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
 from lipwise.models import storage
-from lipwise.models.gaussians import GaussianScorer
-from lipwise.models.hearing import FrameJudge, Hearing
+from lipwise.models.acoustic.gaussians import GaussianScorer
+from lipwise.models.acoustic.network import Network
+from lipwise.models.acoustic.stream import AcousticStream, FrameSelector
 from lipwise.models.layers import Layers
-from lipwise.models.lips import LipModel
-from lipwise.models.network import Network
 from lipwise.models.units import PhoneUnits, Units, WordUnits
+from lipwise.models.visual.lips import LipModel
 
 BUNDLED = Path(__file__).parents[1] / "data" / "english"
 
@@ -72,7 +72,7 @@ class _Description(msgspec.Struct):
 class Model:
     units: Units
     scorer: GaussianScorer | Network
-    judge: FrameJudge
+    judge: FrameSelector
     tuning: Tuning
     calibration: Calibration
     lips: LipModel | None = None
@@ -93,9 +93,9 @@ class Model:
             raise LipwiseError(f"frames: cannot keep {r} of each {n}; r must be at most n")
         return r, n
 
-    def hearing(self, setting: FrameSelection | None = None) -> Hearing:
+    def acoustic_stream(self, setting: FrameSelection | None = None) -> AcousticStream:
         kept = self.frames_kept(setting or FrameSelection())
-        return Hearing(self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept)
+        return AcousticStream(self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept)
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}
@@ -123,7 +123,7 @@ class Model:
             model = cls(
                 units=WordUnits(words) if words else PhoneUnits(arrays["halves"], arrays["skippable"]),
                 scorer=storage.rebuild(GaussianScorer, scorer) if words else storage.rebuild(Network, scorer),
-                judge=storage.rebuild(FrameJudge, storage.section(arrays, "judge")),
+                judge=storage.rebuild(FrameSelector, storage.section(arrays, "judge")),
                 tuning=described.tuning,
                 calibration=storage.rebuild(Calibration, storage.section(arrays, "calibration")),
                 lips=storage.rebuild(LipModel, lips) if lips else None,

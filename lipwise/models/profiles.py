@@ -11,9 +11,9 @@ import msgspec
 
 from lipwise.errors import LipwiseError
 from lipwise.models import storage
-from lipwise.models.lip_statistics import LipStatistics
-from lipwise.models.lips import LipModel
 from lipwise.models.model import Model
+from lipwise.models.visual.lip_statistics import LipStatistics
+from lipwise.models.visual.lips import LipModel
 
 
 class _Origin(msgspec.Struct):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lipwise.models.pronunciations import PHONES, Pronunciation, pronounce, without_silent_r
+from lipwise.lexicon.pronunciations import PHONES, Pronunciation, pronounce, without_silent_r
 from lipwise.numeric import Flags, Ints
 
 SILENCE = 0

@@ -1,1 +1,1 @@
-"""Manifests, augmentation, training, enrolment and evaluation."""
+"""Training and enrolment."""

@@ -11,15 +11,16 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from lipwise.corpus.augment import NoiseMaker, other_voices
+from lipwise.corpus.clips import Clip
 from lipwise.features.mfcc import HOP
 from lipwise.models import storage
 from lipwise.models.model import Calibration, Costs, Model, Tuning
 from lipwise.numeric import Floats
-from lipwise.training import lip_reader, noise_proofing, words
-from lipwise.training.augment import NoiseMaker, other_voices
-from lipwise.training.clips import Clip
-from lipwise.training.mouths import Filmed
-from lipwise.training.stream_weights import fit_weighting
+from lipwise.training.acoustic import noise_proofing, words
+from lipwise.training.visual import lip_reader
+from lipwise.training.visual.mouths import Filmed
+from lipwise.training.visual.stream_weights import fit_weighting
 
 log = logging.getLogger(__name__)
 

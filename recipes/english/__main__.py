@@ -9,8 +9,8 @@ import numpy as np
 
 from lipwise.media.files import read_sound
 from lipwise.models.model import BUNDLED, Costs, Model, Tuning
-from lipwise.training.gaussians import by_label
-from lipwise.training.judge import fit_judge
+from lipwise.training.acoustic.frame_selector import fit_frame_selector
+from lipwise.training.acoustic.gaussians import by_label
 from recipes.calibration import FIRST_GUESS, calibrate
 from recipes.english.corpus import align_phones, read_lists, tie_states
 from recipes.english.loss import SequenceLoss, state_bigram
@@ -42,7 +42,7 @@ def main():
 
     batch = scenes.batch(60_000)
     states = batch.states[np.searchsorted(batch.windows[:, 1] - 1, np.flatnonzero(batch.inside))]
-    judge = fit_judge(by_label(batch.frames[batch.inside], states, units.state_count))
+    judge = fit_frame_selector(by_label(batch.frames[batch.inside], states, units.state_count))
     network = train(
         scenes, SequenceLoss(state_bigram(used, units), units), args.updates, args.work / "checkpoint.pt"
     )

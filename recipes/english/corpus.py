@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from lipwise.corpus.manifest import read_manifest
 from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import PAUSE, sentence_graph
 from lipwise.features.audio import AudioFrontEnd
 from lipwise.features.mfcc import HOP
+from lipwise.lexicon.pronunciations import PHONES, pronounce
 from lipwise.media.files import read_sound
-from lipwise.models.pronunciations import PHONES, pronounce
 from lipwise.models.units import WORD_EDGE, PhoneUnits
-from lipwise.training.flat_start import Transcribed, flat_start
-from lipwise.training.manifest import read_manifest
+from lipwise.training.acoustic.flat_start import Transcribed, flat_start
 
 HELD_OUT_ONE_IN = {"librispeech": 31, "an4": 15, "commands": 12}
 ALIGNED_STEP = 2 * HOP

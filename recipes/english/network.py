@@ -1,4 +1,4 @@
-"""The network of `lipwise.models.network` in PyTorch, and its training loop."""
+"""The network of `lipwise.models.acoustic.network` in PyTorch, and its training loop."""
 
 import copy
 from pathlib import Path
@@ -10,8 +10,8 @@ from torch.nn import functional
 from tqdm import trange
 
 from lipwise.features.audio import DIMENSIONS
+from lipwise.models.acoustic.network import NORM_EPSILON, Network
 from lipwise.models.layers import Projection
-from lipwise.models.network import NORM_EPSILON, Network
 from lipwise.models.units import PhoneUnits
 from recipes.english.loss import ACOUSTIC_SCALE, SequenceLoss
 from recipes.english.scenes import Scenes

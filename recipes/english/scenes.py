@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lipwise.corpus.augment import NoiseMaker, change_speed, excerpt, filtered, mix, power, random_room
 from lipwise.features.audio import DIMENSIONS, HEIGHT, STATICS, AudioFrontEnd
 from lipwise.features.mfcc import BANDS, HOP, dct_basis
 from lipwise.media.stream import SAMPLE_RATE, to_samples
 from lipwise.models.units import SILENCE, WORD_EDGE, PhoneUnits
-from lipwise.training.augment import NoiseMaker, change_speed, excerpt, filtered, mix, power, random_room
 from recipes.english.corpus import Recording, piece_states
 
 STRIDE = 3

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from lipwise.corpus.augment import NoiseMaker, babble, filtered, mix, random_room
 from lipwise.decoding.alignment import align, word_spans
-from lipwise.decoding.grammar import DEFAULT_GRAMMAR, any_sequence, load_grammar
 from lipwise.decoding.graph import sentence_graph
 from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.grammar.language import DEFAULT_GRAMMAR, any_sequence, load_grammar
 from lipwise.media.stream import to_samples
 from lipwise.models.model import Model
-from lipwise.training.augment import NoiseMaker, babble, filtered, mix, random_room
 from recipes.calibration import Trial, slots_grammar, spoiled
 from recipes.english.corpus import Recording
 
@@ -24,7 +24,7 @@ def _phrases(recording: Recording, model: Model):
     """The sound and words between each pause and the next, and the next but one."""
     sound, units = recording.samples(), model.units
     graph = sentence_graph(recording.words, units.chains(set(recording.words)), units.skippable)
-    spans = word_spans(graph, align(graph, model.hearing().push(sound, last=True).scores))
+    spans = word_spans(graph, align(graph, model.acoustic_stream().push(sound, last=True).scores))
     breaks = [
         0,
         *(i for i in range(1, len(spans)) if spans[i][0] - spans[i - 1][-1] > _PAUSE_STEPS),

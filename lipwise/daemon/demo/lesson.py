@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 
 from lipwise.config import Config
-from lipwise.daemon.timeline import shifted
-from lipwise.engine import Engine
+from lipwise.core.engine import Engine
+from lipwise.core.recognizer import warm_up
+from lipwise.daemon.sources.timeline import shifted
 from lipwise.errors import LipwiseError
 from lipwise.media.stream import Item, Samples
 from lipwise.models.profiles import Profile
-from lipwise.recognizer import warm_up
-from lipwise.training.prompted import PromptedEnrolment
+from lipwise.training.enrolment.prompted import PromptedEnrolment
 
 Step = Literal["reading", "training", "done", "failed"]
 

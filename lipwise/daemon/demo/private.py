@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import zmq
 
-from lipwise.daemon.keys import Keys
-from lipwise.daemon.publisher import Publisher
+from lipwise.core.engine import Engine
 from lipwise.daemon.service import Daemon
-from lipwise.daemon.source import Source
-from lipwise.daemon.subscriber import subscribe
-from lipwise.engine import Engine
+from lipwise.daemon.sources.source import Source
+from lipwise.daemon.transport.keys import Keys
+from lipwise.daemon.transport.publisher import Publisher
+from lipwise.daemon.transport.subscriber import subscribe
 from lipwise.events import Event, Status
 
 

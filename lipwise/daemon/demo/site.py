@@ -16,10 +16,10 @@ import numpy as np
 
 from lipwise.daemon.demo.stage import Stage, View
 from lipwise.daemon.service import Daemon
-from lipwise.daemon.web import FORBIDDEN, NOT_FOUND, Response
-from lipwise.decoding.grammar import Grammar
+from lipwise.daemon.transport.web import FORBIDDEN, NOT_FOUND, Response
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Status
+from lipwise.grammar.language import Grammar
 from lipwise.numeric import Pixels
 
 FRAME_SECONDS = 0.04

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipwise.daemon.capture import Capture
+from lipwise.core.engine import Engine
+from lipwise.corpus.augment import babble, change_speed, power
 from lipwise.daemon.demo import SAMPLE
 from lipwise.daemon.demo.lesson import Lesson
 from lipwise.daemon.service import Daemon
-from lipwise.daemon.source import Source
-from lipwise.daemon.timeline import length_of, shifted
-from lipwise.engine import Engine
+from lipwise.daemon.sources.capture import LiveCapture
+from lipwise.daemon.sources.source import Source
+from lipwise.daemon.sources.timeline import length_of, shifted
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.files import read_sound
 from lipwise.media.stream import SAMPLE_RATE, Decibels, Gap, Item, Mouth, Picture, Samples, Seconds, Sound
 from lipwise.numeric import Floats, Pixels
-from lipwise.training.augment import babble, change_speed, power
 
 SILENCE: Decibels = -90.0
 
@@ -37,7 +37,7 @@ class Stage(Source):
         """The level of the source's own sound."""
         self.view: View | None = None
         self.lesson: Lesson | None = None
-        self.capture: Capture | None = None
+        self.capture: LiveCapture | None = None
         self._daemon = daemon
         self._source: Source | None = None
         self._tracker = MouthTracker()
@@ -49,7 +49,7 @@ class Stage(Source):
         for source in sources:
             self._source, self._tracker, self._clock = source, MouthTracker(), 0
             self.name, self.live = source.name, source.live
-            self.capture = source if isinstance(source, Capture) else None
+            self.capture = source if isinstance(source, LiveCapture) else None
             while self._source:
                 self._start = self._clock
                 self._daemon.engine = self._taught() or self._daemon.engine

@@ -1,0 +1,1 @@
+"""The engine that streams share, and the recogniser of one stream."""

@@ -1,0 +1,128 @@
+"""What all streams share: the model, the compiled grammar and the enrolled people."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from lipwise.config import Config
+from lipwise.core.learning import Learner
+from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.errors import LipwiseError
+from lipwise.grammar.language import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar, parse_grammar
+from lipwise.lexicon.pronunciations import parse_entry
+from lipwise.media.stream import Item, Sound
+from lipwise.models.model import BUNDLED, Model
+from lipwise.models.profiles import Profile
+from lipwise.models.units import WordUnits
+from lipwise.models.visual.lips import LipModel
+from lipwise.models.voices import Verifier, VoiceModel, Voiceprint
+from lipwise.text import normalise_words
+
+
+def load_model(config: Config) -> Model:
+    model = Model.load(Path(config.model) if config.model else BUNDLED)
+    if isinstance(model.units, WordUnits):
+        return model
+    entries = {
+        " ".join(normalise_words(word)): [
+            parse_entry(word, f) for f in ([forms] if isinstance(forms, str) else forms)
+        ]
+        for word, forms in config.pronunciations.items()
+    }
+    return replace(model, units=replace(model.units, own_entries=entries))
+
+
+def _known_words(model: Model) -> dict[str, int]:
+    return model.units.lengths if isinstance(model.units, WordUnits) else {}
+
+
+def default_or_named_grammar(config: Config, model: Model) -> Grammar:
+    known = _known_words(model)
+    return (
+        any_sequence(known)
+        if known and not config.grammar
+        else load_grammar(config.grammar or DEFAULT_GRAMMAR, known)
+    )
+
+
+def load_voice_model(config: Config) -> VoiceModel:
+    return VoiceModel.load(Path(config.voice_model) if config.voice_model else None)
+
+
+def load_verifier(config: Config) -> Verifier | None:
+    """For everyone who is enrolled, or None if no one is."""
+    prints = {p.name: Voiceprint.from_arrays(p.voice()) for p in Profile.all() if p.has("voice")}
+    return Verifier(load_voice_model(config), prints) if prints else None
+
+
+@dataclass(frozen=True)
+class Engine:
+    config: Config
+    model: Model
+    vocabulary: Vocabulary
+    """Of the grammar in use."""
+    stored_lips: LipModel | None = None
+    verifier: Verifier | None = None
+    learner: Learner | None = None
+
+    @classmethod
+    def load(cls, config: Config) -> "Engine":
+        model = load_model(config)
+        model.frames_kept(config.frames)
+        profile = Profile.existing(config.profile) if config.profile else None
+        config = msgspec.structs.replace(config, profile=profile and profile.name)
+        own_lips = profile if profile and profile.has("lips") and config.streams != "audio" else None
+        if config.learn and not own_lips:
+            raise LipwiseError("--learn needs the camera, and a --profile that was enrolled with one")
+        lips = own_lips.lips(model).model if own_lips else model.lips
+        if config.streams == "video" and lips is None:
+            raise LipwiseError("lips alone need a lip model: give a --profile, or a --model trained on video")
+        if config.streams == "video" and config.require:
+            raise LipwiseError("--require compares with the sound, so it cannot go with --streams video")
+        verifier = load_verifier(config)
+        if "voice" in config.require and verifier is None:
+            raise LipwiseError("--require voice needs someone to be enrolled: see `lipwise enroll`")
+        grammar = default_or_named_grammar(config, model)
+        learner = Learner(own_lips, model) if config.learn and own_lips else None
+        return cls(config, model, Vocabulary.of(grammar, model, config.wake_phrase), lips, verifier, learner)
+
+    @property
+    def grammar(self) -> Grammar:
+        return self.vocabulary.grammar
+
+    @property
+    def lips(self) -> LipModel | None:
+        return self.learner.lips.model if self.learner else self.stored_lips
+
+    @property
+    def watches(self) -> bool:
+        """Pictures are of use."""
+        return "lips" in self.config.require or (self.config.streams != "audio" and self.lips is not None)
+
+    def read_file(self, file: str | Path | BinaryIO) -> Iterator[Item]:
+        """The items of a media file that this engine has a use for."""
+        from lipwise.media.files import read_media
+
+        heard = False
+        for item in read_media(file, pictures=self.watches):
+            heard = heard or isinstance(item, Sound)
+            yield item
+        if not heard and (self.lips is None or self.config.streams == "audio"):
+            name = file if isinstance(file, str | Path) else "the input"
+            raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
+
+    def with_grammar(self, grammar: Grammar) -> "Engine":
+        return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config.wake_phrase))
+
+    def read_grammar(self, path_or_name: str | Path) -> "Engine":
+        return self.with_grammar(load_grammar(path_or_name, _known_words(self.model)))
+
+    def parse_grammar(self, text: str) -> "Engine":
+        return self.with_grammar(parse_grammar(text, _known_words(self.model)))
+
+    def save_learned(self) -> None:
+        if self.learner:
+            self.learner.save()

@@ -1,0 +1,204 @@
+"""The one core: timestamped sound and pictures in, events out. No threads, sockets, files or wall clock."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lipwise.core.engine import Engine
+from lipwise.core.results import Reporter
+from lipwise.decoding.decoder import LONGEST_BLOCK, Decoder, OpenUtterance, Utterance, history_steps
+from lipwise.decoding.lip_check import lip_objection, states_said
+from lipwise.decoding.ring_buffer import RingBuffer
+from lipwise.decoding.two_streams import TwoStreamScorer
+from lipwise.events import Event, Reason, Speaker
+from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Sound, to_samples
+from lipwise.numeric import Floats
+
+if TYPE_CHECKING:
+    from lipwise.features.tracking import MouthTracker
+
+_BLOCK = to_samples(LONGEST_BLOCK - 0.5)
+_IDLE_BLOCK = to_samples(0.15)
+"""Until a command may be ending, sound is held: it is far cheaper to score in blocks this long."""
+_ROOM_TONE_LEVEL, _ROOM_TONE_HEIGHT = 0.08, 2.0
+"""The level of white noise 50 dB below full scale, and 8 dB above the floor: no speech hides in that."""
+_LONGEST_VOICE_SAMPLE = to_samples(6.0)
+
+
+class Recognizer:
+    """For one source. Any cutting of the input into items gives the same events.
+
+    With `live`, a stretch without sound gives no commands unless the settings ask for lips alone.
+    """
+
+    def __init__(
+        self, engine: Engine, source: str = "", *, live: bool = False, partials: bool = True
+    ) -> None:
+        self._live, self._partials = live, partials
+        self._scorer = TwoStreamScorer(engine.model, engine.config, live)
+        self._reporter = Reporter(source)
+        self._sound = (
+            RingBuffer(history_steps(engine.model, engine.config) * engine.model.step)
+            if engine.verifier
+            else None
+        )
+        self._waiting: list[Floats] = []
+        self.mouth: Mouth | None = None
+        """The latest."""
+        self._use(engine)
+
+    def _use(self, engine: Engine) -> None:
+        self._engine = engine
+        self._decoder = Decoder(
+            engine.model, engine.vocabulary, engine.config, self._scorer.steps, engine.watches
+        )
+
+    @cached_property
+    def _tracker(self) -> "MouthTracker":
+        from lipwise.features.tracking import MouthTracker
+
+        return MouthTracker()
+
+    @property
+    def in_utterance(self) -> bool:
+        return self._decoder.busy
+
+    @property
+    def urgent(self) -> bool:
+        """A command may be about to end, so sound should be pushed as soon as it comes."""
+        return self._decoder.may_end
+
+    @property
+    def audio_weight(self) -> float:
+        """Just now: 1 where only the ears count, 0 where only the lips do."""
+        return self._mean_weight(self._scorer.steps - 10, self._scorer.steps)
+
+    def push(self, item: Item) -> list[Event]:
+        """Hand over a picture before the sound that follows its time."""
+        if isinstance(item, Sound):
+            if len(item.samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK and not self.urgent:
+                self._waiting += [item.samples.copy()] if len(item.samples) else []
+                return []
+            return self._hear_waiting(item.samples)
+        if isinstance(item, Gap):
+            events = self._hear_waiting()
+            for start in range(0, item.length, _BLOCK):
+                events += self._hear(np.zeros(min(_BLOCK, item.length - start), np.float32), gap=True)
+            return events
+        if self._engine.watches:
+            self.mouth = self._tracker.track(item) if isinstance(item, Picture) else item
+            self._scorer.watch(self.mouth)
+        return []
+
+    def finish(self) -> list[Event]:
+        """The source has ended. Closes the open utterance."""
+        return [*self._hear_waiting(last=True), *map(self._result, self._decoder.finish())]
+
+    def switch(self, engine: Engine) -> list[Event]:
+        """Go on with another grammar for the same model. Closes the open utterance."""
+        events = [*self._hear_waiting(), *map(self._result, self._decoder.finish())]
+        self._use(engine)
+        return events
+
+    def _hear_waiting(self, *more: Floats, last: bool = False) -> list[Event]:
+        blocks, self._waiting = [*self._waiting, *more], []
+        samples = blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
+        events = [
+            e for start in range(0, len(samples), _BLOCK) for e in self._hear(samples[start : start + _BLOCK])
+        ]
+        return events + self._hear(samples[:0], last=True) if last else events
+
+    def _hear(self, samples: Floats, gap: bool = False, last: bool = False) -> list[Event]:
+        if self._sound:
+            self._sound.append(samples)
+        scores, levels = self._scorer.listen(samples, self._engine.lips, gap, last)
+        events: list[Event] = []
+        for outcome in self._decoder.push(scores, levels, self._partials):
+            if isinstance(outcome, OpenUtterance):
+                events += self._reporter.partial(
+                    self._engine, outcome, self._mean_weight(outcome.start, outcome.end)
+                )
+            else:
+                events.append(self._result(outcome))
+        return events
+
+    def _mean_weight(self, start: int, end: int) -> float:
+        weights = self._scorer.audio_weights.read(max(start, 0), end)
+        return float(weights.sum()) / len(weights) if len(weights) else 1.0
+
+    def _result(self, utterance: Utterance) -> Event:
+        engine, config = self._engine, self._engine.config
+        speaker = self._speaker(utterance)
+        reason = self._without_sound(utterance) or utterance.reason
+        stretch = states = None
+        if utterance.words and ("lips" in config.require or (engine.learner and not reason)):
+            stretch, said = (
+                self._scorer.recall(utterance.start, utterance.end),
+                [w.word for w in utterance.words],
+            )
+            states = states_said(said, stretch.audio, engine.vocabulary.chains, engine.model.units.skippable)
+            if "lips" in config.require:
+                reason = lip_objection(stretch, states) or reason
+        if "voice" in config.require and speaker and not reason:
+            reason = speaker.reason or (
+                "unknown voice" if config.profile not in (None, speaker.name) else None
+            )
+        weight = self._mean_weight(utterance.start, utterance.end)
+        result = self._reporter.result(engine, utterance, weight, speaker, reason)
+        if engine.learner and not reason and stretch and states is not None:
+            engine.learner.offer(result, stretch, states)
+        return result
+
+    def _speaker(self, utterance: Utterance) -> Speaker | None:
+        if self._sound is None or self._engine.verifier is None:
+            return None
+        step, listener = self._engine.model.step, self._engine.verifier.listen()
+        start = utterance.start * step
+        listener.push(self._sound.read(start, min(utterance.end * step, start + _LONGEST_VOICE_SAMPLE)))
+        return listener.verdict().speaker
+
+    def _without_sound(self, utterance: Utterance) -> Reason | None:
+        """A live microphone was lost during the utterance, or heard nothing for most of it."""
+        if not self._live or self._engine.config.streams == "video" or utterance.start == utterance.end:
+            return None
+        heard = self._scorer.recall(utterance.start, utterance.end)
+        level, height = np.median(heard.levels), np.percentile(heard.heights, 90)
+        silent = level == 0 or (level < _ROOM_TONE_LEVEL and height < _ROOM_TONE_HEIGHT)
+        lost = self._scorer.gaps.read(utterance.start, self._decoder.step).any()
+        return "no sound" if silent or lost else None
+
+
+def recognise(
+    engine: Engine, items: Iterable[Item], source: str = "", partials: bool = False
+) -> Iterator[Event]:
+    recognizer = Recognizer(engine, source, partials=partials)
+    for item in items:
+        yield from recognizer.push(item)
+    yield from recognizer.finish()
+
+
+def warm_up(engine: Engine) -> None:
+    """Compile and load everything that recognition will use."""
+    engine, rng = replace(engine, learner=None), np.random.default_rng(0)
+    noise, grey = rng.standard_normal(to_samples(2), np.float32), np.zeros(MOUTH_SHAPE, np.uint8)
+    mouths = [Mouth(to_samples(time), grey, 1.0) for time in np.arange(0.04, 2, 0.04)]
+    list(
+        recognise(
+            engine, [Picture(0, rng.integers(256, size=(120, 160), dtype=np.uint8)), *mouths, Sound(noise)]
+        )
+    )
+    if engine.verifier:
+        listener = engine.verifier.listen()
+        listener.push(noise * np.resize(np.array([1, 0.01], np.float32).repeat(4000), len(noise)))
+        listener.verdict()
+    if engine.watches:
+        units = engine.model.units
+        states_said(
+            engine.vocabulary.words[:1],
+            np.zeros((99, units.state_count)),
+            engine.vocabulary.chains,
+            units.skippable,
+        )

@@ -1,0 +1,1 @@
+"""Manifests, clips, augmentation, and work on many files at once."""

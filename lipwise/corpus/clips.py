@@ -1,0 +1,65 @@
+"""Recordings held in memory for training and evaluation: the sound, and the mouth without the face."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lipwise.corpus.manifest import Row
+from lipwise.corpus.parallel import map_job
+from lipwise.errors import LipwiseError
+from lipwise.media.files import read_media
+from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Mouth, Picture, Sound
+from lipwise.numeric import Floats
+
+LONGEST_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    words: tuple[str, ...]
+    sound: Floats
+    mouths: list[Mouth]
+
+    @property
+    def shows_a_face(self) -> bool:
+        return 2 * sum(mouth.crop is not None for mouth in self.mouths) > len(self.mouths)
+
+    def items(self) -> Iterator[Item]:
+        yield from self.mouths
+        yield Sound(self.sound)
+
+
+def read_clip(path: Path, words: tuple[str, ...] = (), pictures: bool = True) -> Clip:
+    blocks: list[Floats] = []
+    mouths, tracker, length = [], None, 0
+    for item in read_media(path, pictures=pictures):
+        if isinstance(item, Picture):
+            from lipwise.features.tracking import MouthTracker
+
+            tracker = tracker or MouthTracker()
+            mouths.append(tracker.track(item))
+        elif isinstance(item, Sound | Gap):
+            blocks.append(item.samples if isinstance(item, Sound) else np.zeros(item.length, np.float32))
+            length += len(blocks[-1])
+        if length > LONGEST_SECONDS * SAMPLE_RATE:
+            raise LipwiseError(f"{path}: longer than the limit of {LONGEST_SECONDS} s; cut it into sentences")
+    if not any(block.any() for block in blocks):
+        raise LipwiseError(f"{path}: the file holds no sound")
+    return Clip(str(path), words, np.concatenate(blocks), mouths)
+
+
+def _read_row(row: Row, pictures: bool) -> Clip:
+    return read_clip(row.path, row.words, pictures)
+
+
+def read_clips(rows: Sequence[Row], pictures: bool = True) -> list[Clip]:
+    """Every row's clip, or an error that names the files that cannot be used."""
+    rows = [replace(row, path=row.path.absolute()) for row in rows]  # Workers may run in another folder.
+    clips = list(map_job(partial(_read_row, pictures=pictures), rows, "reading"))
+    if errors := [str(clip) for clip in clips if isinstance(clip, LipwiseError)]:
+        raise LipwiseError("; ".join(errors[:5]) + (f"; and {len(errors) - 5} more" if errors[5:] else ""))
+    return [clip for clip in clips if isinstance(clip, Clip)]

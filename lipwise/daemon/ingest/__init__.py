@@ -1,0 +1,1 @@
+"""Remote devices that send their sound and mouth crops."""

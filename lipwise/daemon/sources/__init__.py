@@ -1,0 +1,1 @@
+"""What the service listens to: devices, or files that stand in for them."""

@@ -1,0 +1,210 @@
+"""`lipwise serve --wyoming`: speech to text for Home Assistant, on a thread for each connection."""
+
+import io
+import logging
+import selectors
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+from urllib.parse import urlsplit
+
+import msgspec
+from wyoming.asr import Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.event import Event, read_event, write_event
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
+from wyoming.ping import Ping, Pong
+
+from lipwise.daemon.hub import Hub
+from lipwise.daemon.wyoming.request import Layout, Request
+from lipwise.errors import LipwiseError
+from lipwise.media.stream import Seconds
+
+log = logging.getLogger(__name__)
+
+MOST_CONNECTIONS = 128
+LARGEST_JSON = 1 << 20
+LARGEST_PAYLOAD = 16 << 20
+READ_PATIENCE: Seconds = 60.0
+WRITE_PATIENCE: Seconds = 0.5
+
+
+class _Header(msgspec.Struct):
+    """The `wyoming` package would read whatever length a header names, so it is checked first."""
+
+    type: str
+    data_length: Annotated[int, msgspec.Meta(ge=0, le=LARGEST_JSON)] | None = None
+    payload_length: Annotated[int, msgspec.Meta(ge=0, le=LARGEST_PAYLOAD)] | None = None
+
+
+@contextmanager
+def serving(hub: Hub, uri: str, language: str) -> Iterator[str]:
+    """Listens at once, and gives the URI. Connections are taken while the hub runs."""
+    with _listening(uri) as (listener, bound_uri):
+        hub.tasks.append(lambda: _accept(hub, listener, _info(language)))
+        yield bound_uri
+
+
+@contextmanager
+def _listening(uri: str) -> Iterator[tuple[socket.socket, str]]:
+    with ExitStack() as stack:
+        try:
+            parts = urlsplit(uri)
+            if parts.scheme == "tcp" and parts.hostname and parts.port is not None:
+                family = socket.AF_INET6 if ":" in parts.hostname else socket.AF_INET
+                listener = stack.enter_context(
+                    socket.create_server((parts.hostname, parts.port), family=family)
+                )
+                uri = f"tcp://{parts.netloc.rpartition(':')[0]}:{listener.getsockname()[1]}"
+            elif (
+                parts.scheme == "unix" and hasattr(socket, "AF_UNIX") and (path := parts.netloc + parts.path)
+            ):
+                listener = stack.enter_context(_on_file(Path(path)))
+            else:
+                raise ValueError
+        except ValueError:
+            raise LipwiseError(
+                f"{uri!r} is no Wyoming URI; write it like tcp://127.0.0.1:10300 or unix:///a/path"
+            ) from None
+        except OSError as error:
+            reason = str(error.strerror or error).partition(" (while")[0]
+            raise LipwiseError(f"cannot listen on {uri}: {reason}") from None
+        yield listener, uri
+
+
+@contextmanager
+def _on_file(file: Path) -> Iterator[socket.socket]:
+    """Only a socket that nobody listens on any more is replaced."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        if file.is_socket() and probe.connect_ex(str(file)):
+            file.unlink()
+    with socket.create_server(str(file), family=socket.AF_UNIX) as listener:
+        try:
+            yield listener
+        finally:
+            file.unlink(missing_ok=True)
+
+
+def _info(language: str) -> Event:
+    about: dict[str, Any] = {
+        "name": "Lipwise",
+        "description": "Voice commands that keep working when the room is loud",
+        "attribution": Attribution(name="Lipwise", url=""),
+        "installed": True,
+        "version": version("lipwise"),
+    }
+    # The models are trained on noisy sound, not on what a noise filter or a gain control makes of it.
+    program = AsrProgram(
+        **about,
+        models=[AsrModel(**about, languages=[language])],
+        prefers_auto_gain_enabled=False,
+        prefers_noise_reduction_enabled=False,
+    )
+    return Info(asr=[program]).event()
+
+
+def _accept(hub: Hub, listener: socket.socket, info: Event) -> None:
+    threads: dict[threading.Thread, socket.socket] = {}
+    listener.setblocking(False)
+    with selectors.DefaultSelector() as selector:
+        selector.register(listener, selectors.EVENT_READ)
+        while not hub.stopping:
+            if not selector.select(0.1):
+                continue
+            try:
+                channel, peer = listener.accept()
+            except OSError:
+                continue
+            threads = {thread: its for thread, its in threads.items() if thread.is_alive()}
+            if len(threads) >= MOST_CONNECTIONS:
+                channel.close()
+                continue
+            connection = _Connection(hub, channel, f"wyoming {peer[0]}" if peer else "wyoming", info)
+            thread = threading.Thread(target=connection.run, name="wyoming")
+            threads[thread] = channel
+            thread.start()
+    for channel in threads.values():
+        with suppress(OSError):
+            channel.shutdown(socket.SHUT_RD)
+    for thread in threads:
+        thread.join()
+
+
+class _Connection:
+    """It writes only in answer to `describe`, `ping` and `audio-stop`, which is when clients read."""
+
+    def __init__(self, hub: Hub, channel: socket.socket, source: str, info: Event) -> None:
+        self._hub, self._channel, self._source, self._info = hub, channel, source, info
+        self._request: Request | None = None
+        self._failed = False
+        """The rest of a request that has failed is skipped, and its transcript is empty."""
+
+    def run(self) -> None:
+        with self._channel, self._channel.makefile("rb") as reader, suppress(OSError):
+            self._channel.settimeout(READ_PATIENCE)
+            try:
+                while not self._hub.stopping and (event := _read(reader)):
+                    self._handle(event)
+            except LipwiseError as error:
+                self._hub.report(str(error), self._source)
+            if self._request or self._failed:
+                self._write(Transcript(text="").event())
+
+    def _handle(self, event: Event) -> None:
+        if Describe.is_type(event.type):
+            self._write(self._info)
+        elif Ping.is_type(event.type):
+            text = event.data.get("text")
+            self._write(Pong(text if isinstance(text, str) and text.isprintable() else None).event())
+        elif AudioStart.is_type(event.type):
+            self._request, self._failed = Request(self._hub, self._source), False
+        elif AudioChunk.is_type(event.type) and not self._failed:
+            with self._recognising():
+                self._request = self._request or Request(self._hub, self._source)
+                self._request.add(msgspec.convert(event.data, Layout, strict=False), event.payload or b"")
+        elif AudioStop.is_type(event.type):
+            text = ""
+            with self._recognising():
+                text = self._request.transcript() if self._request else ""
+            self._request, self._failed = None, False
+            self._write(Transcript(text=text).event())
+
+    @contextmanager
+    def _recognising(self) -> Iterator[None]:
+        try:
+            yield
+            return
+        except (LipwiseError, msgspec.ValidationError, UnicodeError) as error:
+            self._hub.report(f"cannot use the sound: {error!s:.200}", self._source)
+        except Exception:
+            log.exception("recognition failed on %s", self._source)
+        self._request, self._failed = None, True
+
+    def _write(self, event: Event) -> None:
+        """A client that leaves its answers unread until they fill the network's buffers is dropped."""
+        message = io.BytesIO()
+        write_event(event, message)
+        self._channel.settimeout(WRITE_PATIENCE)
+        self._channel.sendall(message.getvalue())
+        self._channel.settimeout(READ_PATIENCE)
+
+
+def _read(reader: BinaryIO) -> Event | None:
+    """None once the client has left."""
+    if not (line := reader.readline(LARGEST_JSON)):
+        return None
+    try:
+        header = msgspec.json.decode(line, type=_Header)
+        length = (header.data_length or 0) + (header.payload_length or 0)
+        if len(rest := reader.read(length)) < length:
+            return None
+        event = read_event(io.BytesIO(line + rest))
+        if not (event and isinstance(event.data, dict)):
+            raise ValueError("its data is no JSON object")
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise LipwiseError(f"not a Wyoming event: {error!s:.200}") from None
+    return event

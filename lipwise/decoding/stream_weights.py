@@ -1,0 +1,81 @@
+"""Stream weights that follow each stream's reliability, and the weighted sum (SRFC paper, eq. 7)."""
+
+import math
+
+import numpy as np
+
+from lipwise.features.deltas import ExponentialDelta
+from lipwise.media.stream import Seconds
+from lipwise.models.units import SILENCE
+from lipwise.models.visual.stream import COMING_MOTION, MOTION, QUALITY, STRANGENESS
+from lipwise.numeric import Floats, compiled
+
+MOVING = 0.03
+"""A mouth whose motion stays below this is still."""
+_FROZEN = 0.001
+"""Less than any camera's noise: the picture is being repeated."""
+_MOTION_HALF_LIFE: Seconds = 0.5
+_PEAK_HALF_LIFE: Seconds = 2.0
+_FAMILIAR, _STRANGE = 1.2, 1.9
+_POOR_TRACKING, _GOOD_TRACKING = 0.2, 0.5
+_CUE_TIME_CONSTANTS = (0.15, 0.6)
+_INSTANT_CUES = 7
+CUES = _INSTANT_CUES * (1 + len(_CUE_TIME_CONSTANTS))
+
+
+@compiled
+def _hold_peaks(values: Floats, decay: float, peak: Floats) -> None:
+    """In place. `peak` carries over from one block to the next."""
+    for t in range(len(values)):
+        peak[0] = values[t] = max(values[t], peak[0] * decay)
+
+
+def posteriors(scores: Floats) -> Floats:
+    shares = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -25))
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def _ramp(values: Floats, low: float, high: float) -> Floats:
+    return np.clip((values - low) / (high - low), 0, 1)
+
+
+class Cues:
+    """What the weights are learned from: the noise level, each stream's dispersion, and their agreement."""
+
+    def __init__(self, step: Seconds) -> None:
+        self._decay, self._peak = 0.5 ** (step / _PEAK_HALF_LIFE), np.zeros(1, np.float32)
+        self._deltas = [ExponentialDelta(_INSTANT_CUES, constant, step) for constant in _CUE_TIME_CONSTANTS]
+
+    def push(self, audio: Floats, heights: Floats, lips: Floats) -> Floats:
+        heard, seen, peaks = posteriors(audio), posteriors(lips), heights.copy()
+        _hold_peaks(peaks, self._decay, self._peak)
+        shares = [(heard * heard).sum(axis=1), (seen * seen).sum(axis=1), (heard * seen).sum(axis=1)]
+        shares += [heard[:, SILENCE], seen[:, SILENCE]]
+        now = np.column_stack([heights, peaks, *(np.log(share + 1e-5) for share in shares)])
+        return np.hstack([now, *(now - delta.push(now) for delta in self._deltas)])
+
+
+class Trust:
+    """How far the lips may count at all, from 0 to 1: they must be well tracked, familiar and moving."""
+
+    def __init__(self, step: Seconds) -> None:
+        self._decay = 0.5 ** (step / _MOTION_HALF_LIFE)
+        self._peak = np.zeros(1, np.float32)
+        self._strangeness = ExponentialDelta(1, 0.3, step)
+
+    def push(self, signs: Floats) -> Floats:
+        motion = np.maximum(signs[:, MOTION], signs[:, COMING_MOTION])
+        alive = _ramp(motion, _FROZEN, 2 * _FROZEN)
+        _hold_peaks(motion, self._decay, self._peak)
+        strange = np.minimum(signs[:, STRANGENESS, None], 2 * _STRANGE)
+        strange = (strange - self._strangeness.push(strange))[:, 0]
+        tracked = _ramp(signs[:, QUALITY], _POOR_TRACKING, _GOOD_TRACKING)
+        return tracked * alive * _ramp(motion, MOVING / 2, MOVING) * _ramp(strange, _STRANGE, _FAMILIAR)
+
+
+def is_familiar(signs: Floats) -> bool:
+    return float(np.median(signs[:, STRANGENESS])) < math.sqrt(_FAMILIAR * _STRANGE)
+
+
+def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:
+    return np.asarray(audio_weights[:, None] * audio + (1 - audio_weights)[:, None] * lips)

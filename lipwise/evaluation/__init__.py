@@ -1,0 +1,1 @@
+"""Measures, test conditions and the report."""

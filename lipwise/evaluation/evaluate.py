@@ -1,0 +1,169 @@
+"""A whole evaluation: every file of a manifest, under every condition, on each stream."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lipwise.config import Config, Streams
+from lipwise.core.engine import Engine, load_voice_model
+from lipwise.corpus.clips import Clip, read_clip
+from lipwise.corpus.parallel import map_job
+from lipwise.errors import LipwiseError
+from lipwise.evaluation.attempts import attempt, under, variant
+from lipwise.evaluation.conditions import Condition
+from lipwise.evaluation.folds import split_by_speaker, trained_engine
+from lipwise.evaluation.measures import Attempt, Measures, measure
+from lipwise.evaluation.references import Expected, Reference
+from lipwise.evaluation.voice_errors import Enrolled, VoiceErrors, enrol_speakers
+from lipwise.grammar.language import Grammar, any_sequence
+
+
+@dataclass(frozen=True)
+class Recognition:
+    condition: str
+    noise: str | None
+    snr: float | None
+    streams: Streams
+    measures: Measures
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    recognition: list[Recognition]
+    voices: dict[str, VoiceErrors]
+    """By condition."""
+    folds: list[list[str]]
+    """The speakers that each fold tests."""
+    notes: list[str]
+    errors: list[str]
+    """One for each file that was left out."""
+
+
+@dataclass(frozen=True)
+class _Tested:
+    reference: Reference
+    shows_a_face: bool
+    attempts: dict[tuple[Streams, int], Attempt]
+    """By streams and the place of the condition."""
+    voice_scores: list[list[float]]
+
+
+@dataclass(frozen=True)
+class _Test:
+    engines: dict[Streams, Engine]
+    conditions: Sequence[Condition]
+    enrolled: Enrolled | None
+
+    def on_file(self, reference: Reference) -> _Tested:
+        pictures = any(engine.watches for engine in self.engines.values())
+        return self.on_clip((reference, _read(reference, pictures)))
+
+    def on_clip(self, file: tuple[Reference, Clip]) -> _Tested:
+        reference, clip = file
+        attempts: dict[tuple[Streams, int], Attempt] = {}
+        scores = []
+        for place, condition in enumerate(self.conditions):
+            noisy = under(condition, clip, reference)
+            for streams, engine in self.engines.items():
+                if streams == "both" and not clip.mouths and "audio" in self.engines:
+                    attempts[streams, place] = attempts["audio", place]
+                elif streams != "video" or place == 0:  # Noise does not reach the lips.
+                    attempts[streams, place] = attempt(engine, noisy, reference)
+            if self.enrolled and reference.name not in self.enrolled.used:
+                scores.append(self.enrolled.scores(noisy.sound))
+        return _Tested(reference, clip.shows_a_face, attempts, scores)
+
+
+def _read(reference: Reference, pictures: bool) -> Clip:
+    return read_clip(reference.path, reference.row.words, pictures)
+
+
+def _engines(engine: Engine, asked: Streams | None) -> dict[Streams, Engine]:
+    if asked == "video" and engine.lips is None:
+        raise LipwiseError("lips alone need a lip model, and too few of the files show a face")
+    available: list[Streams] = ["audio"]
+    if engine.lips is not None:
+        available += ["both"] if engine.config.require else ["video", "both"]
+    return {streams: variant(engine, streams) for streams in ([asked] if asked else available)}
+
+
+def _in_folds(
+    references: Sequence[Reference], config: Config, test: _Test, asked: Streams | None, count: int, seed: int
+) -> Iterator[tuple[Grammar | None, list[_Tested | LipwiseError]]]:
+    """First the files that cannot be read, then each fold with its grammar."""
+    clips = list(map_job(partial(_read, pictures=asked != "audio"), references, "reading"))
+    yield None, [clip for clip in clips if isinstance(clip, LipwiseError)]
+    files = [(r, clip) for r, clip in zip(references, clips, strict=True) if isinstance(clip, Clip)]
+    folds = split_by_speaker([r.row.speaker for r, _ in files], count) if files else ()
+    for number, (train, held_out) in enumerate(folds, 1):
+        try:
+            engine = trained_engine([files[i][1] for i in train], config, seed)
+            job = replace(test, engines=_engines(engine, asked)).on_clip
+        except LipwiseError as error:
+            raise LipwiseError(f"fold {number} of {count}: {error}") from error
+        yield engine.grammar, list(map_job(job, [files[i] for i in held_out], f"fold {number} of {count}"))
+
+
+def _notes(tested: Sequence[_Tested], grammar: Grammar, watched: bool) -> Iterator[str]:
+    expected = [Expected.of(file.reference.row, grammar) for file in tested]
+    counts = {
+        "have neither text nor slots, so count as holding no command": sum(
+            not (e.words or e.is_command) for e in expected
+        ),
+        "have a text that is no sentence of the grammar; if that is not meant, see --grammar": sum(
+            bool(e.words) and not e.is_command for e in expected
+        ),
+        "show no face": sum(not file.shows_a_face for file in tested) if watched else 0,
+    }
+    return (f"{count} of {len(tested)} files {what}" for what, count in counts.items() if count)
+
+
+def evaluate(
+    references: Sequence[Reference],
+    config: Config,
+    conditions: Sequence[Condition] = (Condition(),),
+    *,
+    streams: Streams | None = None,
+    folds: int | None = None,
+    enrolment: Sequence[Reference] = (),
+    seed: int = 0,
+) -> Evaluation:
+    """On `streams`, or on each that the model and the files allow. With an `enrolment`, voices too."""
+    enrolled = enrol_speakers(load_voice_model(config), enrolment, references) if enrolment else None
+    test, held_out = _Test({}, conditions, enrolled), []
+    if folds is None:
+        engine = Engine.load(config)
+        job = replace(test, engines=_engines(engine, streams)).on_file
+        grammar, outcomes = engine.grammar, list(map_job(job, references, "files"))
+    else:
+        split_by_speaker([r.row.speaker for r in references], folds)  # Refuses before the files are read.
+        grammar, outcomes = any_sequence({word for r in references for word in r.row.words}), []
+        for own_grammar, part in _in_folds(references, config, test, streams, folds, seed):
+            outcomes += part
+            if own_grammar:
+                grammar = own_grammar if config.grammar else grammar
+                held_out.append(sorted({t.reference.row.speaker for t in part if isinstance(t, _Tested)}))
+    errors = [str(outcome) for outcome in outcomes if isinstance(outcome, LipwiseError)]
+    tested = sorted((t for t in outcomes if isinstance(t, _Tested)), key=lambda t: t.reference.row.line)
+    if not tested:
+        raise LipwiseError(f"none of the {len(errors)} files can be used; the first: {errors[0]}")
+    faces = any(file.shows_a_face for file in tested)
+    recognition = [
+        _recognition(conditions[place], used, [file.attempts[used, place] for file in tested], grammar)
+        for used, place in tested[0].attempts
+        if (streams or faces or used == "audio") and all((used, place) in file.attempts for file in tested)
+    ]
+    voices = {
+        condition.name: enrolled.errors([(t.reference, t.voice_scores[i]) for t in tested if t.voice_scores])
+        for i, condition in enumerate(conditions)
+        if enrolled
+    }
+    watched = any(row.streams != "audio" for row in recognition)
+    return Evaluation(recognition, voices, held_out, list(_notes(tested, grammar, watched)), errors)
+
+
+def _recognition(
+    condition: Condition, streams: Streams, attempts: list[Attempt], grammar: Grammar
+) -> Recognition:
+    noise, snr = (condition.noise.name, condition.snr) if condition.noise else (None, None)
+    return Recognition(condition.name, noise, snr, streams, measure(attempts, grammar))

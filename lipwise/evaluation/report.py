@@ -1,0 +1,69 @@
+"""An evaluation as JSON, and as one HTML page that needs no other file and runs no script."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from lipwise.evaluation.evaluate import Evaluation
+from lipwise.evaluation.measures import FileScore, Measures
+from lipwise.evaluation.tables import STREAM_NAMES, Table, percent, recognition_table, voice_table
+
+VERSION = 1
+_MOST_ROWS = 25
+
+
+def as_json(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
+    whole = {"version": VERSION, "settings": settings, **msgspec.to_builtins(evaluation)}
+    return json.dumps(whole, indent=1, allow_nan=False)
+
+
+def _with_slots(text: str, slots: Mapping[str, str]) -> str:
+    return text or "; ".join(f"{name}: {value}" for name, value in slots.items())
+
+
+def _mistake(file: FileScore) -> list[str]:
+    heard = _with_slots("", file.slots) if file.labelled_slots and not file.said else ""
+    outcome = "wrong final" if file.wrong_finals else "accepted" if file.finals else "not accepted"
+    sure = "" if file.confidence is None else f"{file.confidence:.2f}"
+    return [file.path, _with_slots(file.said, file.labelled_slots), heard or file.heard, outcome, sure]
+
+
+def _details(measures: Measures) -> dict[str, Table]:
+    wrong = [f for f in measures.files if f.wrong_finals or f.word_errors or f.order_right is False]
+    wrong.sort(key=lambda file: (-file.wrong_finals, -(file.confidence or 0)))
+    confusions = measures.wer.confusions if measures.wer else []
+    tables: dict[str, Table] = {
+        "Confusions": [
+            ["Said", "Heard", "Times"],
+            *([c.said or "(nothing)", c.heard or "(nothing)", str(c.count)] for c in confusions),
+        ],
+        "Slots": [["Slot", "Right %"], *([k, percent(v)] for k, v in measures.accuracy_by_slot.items())],
+        "Files with errors": [["File", "Said", "Heard", "Outcome", "Confidence"], *map(_mistake, wrong)],
+    }
+    return {
+        name + (f", first {_MOST_ROWS} of {len(t) - 1}" if t[_MOST_ROWS + 1 :] else ""): t[: _MOST_ROWS + 1]
+        for name, t in tables.items()
+        if t[1:]
+    }
+
+
+def as_html(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
+    import jinja2
+
+    from lipwise.evaluation.plots import plots
+
+    page = Path(__file__).with_suffix(".html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(page).render(
+        evaluation=evaluation,
+        settings=settings,
+        recognition=recognition_table(evaluation),
+        voices=voice_table(evaluation),
+        plots=list(plots(evaluation)),
+        details=[
+            (f"{row.condition}, {STREAM_NAMES[row.streams]}", _details(row.measures))
+            for row in evaluation.recognition
+        ],
+    )

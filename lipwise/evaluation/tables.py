@@ -1,0 +1,67 @@
+"""An evaluation as tables of text, for the terminal and the report alike."""
+
+from collections.abc import Callable, Sequence
+
+from lipwise.evaluation.evaluate import Evaluation
+from lipwise.evaluation.measures import Measures, Reliability
+
+Table = Sequence[Sequence[str]]
+"""The first row is the header."""
+
+NO_DATA = "-"
+STREAM_NAMES = {"audio": "audio", "video": "lips", "both": "both"}
+
+
+def percent(rate: float | None) -> str:
+    return NO_DATA if rate is None else f"{100 * rate:.1f}"
+
+
+def _error(calibration: Reliability | None) -> str:
+    return f"{calibration.error:.3f}" if calibration else NO_DATA
+
+
+_COLUMNS: dict[str, Callable[[Measures], str]] = {
+    "Files": lambda m: str(len(m.files)),
+    "WER %": lambda m: percent(m.wer.rate if m.wer else None),
+    "95% interval": lambda m: " to ".join(map(percent, m.wer.interval)) if m.wer else NO_DATA,
+    "Accepted %": lambda m: percent(m.accepted),
+    "Wrong finals %": lambda m: percent(m.wrong_finals),
+    "Slots %": lambda m: percent(m.slot_accuracy),
+    "Orders %": lambda m: percent(m.orders_right),
+    "False accepts/h": lambda m: NO_DATA if (rate := m.false_accepts_per_hour) is None else f"{rate:.1f}",
+    "ECE": lambda m: _error(m.calibration),
+}
+
+
+def recognition_table(evaluation: Evaluation) -> Table:
+    """Without the columns that the manifest has no labels for."""
+    rows = evaluation.recognition
+    columns = [
+        ["Condition", *(row.condition for row in rows)],
+        ["Streams", *(STREAM_NAMES[row.streams] for row in rows)],
+        *([name, *(cell(row.measures) for row in rows)] for name, cell in _COLUMNS.items()),
+    ]
+    return list(zip(*(column for column in columns if set(column[1:]) != {NO_DATA}), strict=True))
+
+
+def voice_table(evaluation: Evaluation) -> Table:
+    header = ["Condition", "True trials", "Impostor trials", "EER %", "Impostors passed %", "True missed %"]
+    return [
+        header,
+        *(
+            [
+                condition,
+                *map(str, (v.true_trials, v.impostor_trials)),
+                *map(percent, (v.equal_error_rate, v.false_accepts, v.misses)),
+            ]
+            for condition, v in evaluation.voices.items()
+        ),
+    ]
+
+
+def markdown(table: Table) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    rows = [[cell.replace("|", r"\|") for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)

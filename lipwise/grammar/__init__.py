@@ -1,0 +1,1 @@
+"""JSGF and lists of phrases, their automata, and what a sentence means."""

@@ -1,0 +1,162 @@
+"""What can be said, as the search needs it, and what each sentence means."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lipwise.errors import LipwiseError
+from lipwise.grammar.automaton import Arc, Automaton, determinise, minimise
+from lipwise.grammar.expansions import Choice, Expansion, GrammarError, Repeat, Rules, Series
+from lipwise.grammar.jsgf import read_rules
+from lipwise.grammar.phrases import LARGEST_FILE, Phrases
+from lipwise.grammar.rule_network import Meaning, RuleNetwork
+from lipwise.text import read_text
+
+__all__ = [
+    "DEFAULT_GRAMMAR",
+    "Arc",
+    "Grammar",
+    "Meaning",
+    "any_sequence",
+    "load_grammar",
+    "one_sentence",
+    "parse_grammar",
+    "shipped_grammars",
+]
+
+DEFAULT_GRAMMAR = "home"
+_LONG_SAMPLE = 40
+"""Words. Past this a sample takes the shortest way out, as a loop may otherwise never be left."""
+_SHIPPED = Path(__file__).parents[1] / "data" / "grammars"
+
+
+class Grammar:
+    """The smallest deterministic automaton over the words. It starts at node 0; arcs are in source order."""
+
+    def __init__(
+        self,
+        automaton: Automaton,
+        network: RuleNetwork,
+        files: tuple[Path, ...],
+        prefix: tuple[str, ...] = (),
+    ) -> None:
+        smallest = minimise(automaton)
+        self.arcs: Sequence[Arc] = smallest.arcs
+        self.finals: Mapping[int, float] = smallest.finals
+        """The nodes where a sentence may end, with the log weight of ending there."""
+        self.node_count = smallest.node_count
+        self.words = frozenset(arc.word for arc in self.arcs)
+        self.files = files
+        """Every file that was read."""
+        self.prefix = prefix
+        self._network = network
+
+    def interpret(self, words: Sequence[str]) -> Meaning | None:
+        """None if the words, wake phrase included, are not a sentence."""
+        if tuple(words[: len(self.prefix)]) != self.prefix:
+            return None
+        return self._network.interpret(words[len(self.prefix) :])
+
+    def with_prefix(self, words: Sequence[str]) -> "Grammar":
+        """With a wake phrase ahead of every sentence. It adds nothing to the meaning."""
+        shift = len(words)
+        arcs = [Arc(node, node + 1, word, 0.0) for node, word in enumerate(words)]
+        arcs += [Arc(source + shift, target + shift, word, w) for source, target, word, w in self.arcs]
+        finals = {node + shift: weight for node, weight in self.finals.items()}
+        automaton = Automaton(arcs, finals, self.node_count + shift)
+        return Grammar(automaton, self._network, self.files, (*words, *self.prefix))
+
+    def sample(self, rng: "np.random.Generator") -> tuple[str, ...]:
+        """A random sentence of one word or more: at each node, an arc or the end is drawn by its weight."""
+        words: list[str] = []
+        node = 0
+        while True:
+            arcs = self._leaving[node]
+            if len(words) >= _LONG_SAMPLE:
+                arcs = [arc for arc in arcs if self._to_end[arc.target] < self._to_end[node]]
+            ending = self.finals.get(node, -math.inf) if words else -math.inf
+            weights = np.array([*(arc.log_weight for arc in arcs), ending])
+            if ending > -math.inf and arcs:
+                # Ending competes with going on, not with each word, or a loop of many words would run long.
+                weights[:-1] -= math.log(len(arcs))
+            pick = int(np.argmax(weights + rng.gumbel(size=len(weights))))
+            if pick == len(arcs):
+                return tuple(words)
+            words.append(arcs[pick].word)
+            node = arcs[pick].target
+
+    @cached_property
+    def _leaving(self) -> list[list[Arc]]:
+        leaving: list[list[Arc]] = [[] for _ in range(self.node_count)]
+        for arc in self.arcs:
+            leaving[arc.source].append(arc)
+        return leaving
+
+    @cached_property
+    def _to_end(self) -> dict[int, int]:
+        """The fewest words from each node to the end of a sentence."""
+        sources = defaultdict(list)
+        for arc in self.arcs:
+            sources[arc.target].append(arc.source)
+        distances, queue = dict.fromkeys(self.finals, 0), list(self.finals)
+        for node in queue:
+            for source in sources[node]:
+                if source not in distances:
+                    distances[source] = distances[node] + 1
+                    queue.append(source)
+        return distances
+
+
+def shipped_grammars() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.jsgf"))}
+
+
+def load_grammar(path_or_shipped_name: str | Path, known: Container[str] = ()) -> Grammar:
+    """A JSGF file or a list of phrases. A numeral in `known` stays as it is, instead of becoming words."""
+    path = Path(path_or_shipped_name)
+    if not path.is_file():
+        shipped = shipped_grammars()
+        path = shipped.get(str(path).lower(), path)
+        if not path.exists():
+            raise LipwiseError(f"{path}: no such grammar file; the built-in ones are {', '.join(shipped)}")
+    text = read_text(path, LARGEST_FILE)
+    try:
+        grammar = parse_grammar(text, known, path.parent)
+    except GrammarError as error:
+        raise GrammarError(f"{path}: {error}") from None
+    grammar.files = (path, *grammar.files)
+    return grammar
+
+
+def parse_grammar(text: str, known: Container[str] = (), folder: Path | None = None) -> Grammar:
+    """Lists of names are read from `folder`. With none, as for text from the network, no file is read."""
+    if len(text) > LARGEST_FILE:
+        raise GrammarError(f"the grammar is larger than the limit of {LARGEST_FILE >> 20} MB")
+    phrases = Phrases(known, folder)
+    rules = read_rules(text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"), phrases)
+    return _compile(rules, tuple(phrases.lists))
+
+
+def any_sequence(words: Iterable[str]) -> Grammar:
+    """One or more of the words, in any order."""
+    return _anonymous(Repeat(Choice(tuple(sorted(words)))))
+
+
+def one_sentence(words: Iterable[str]) -> Grammar:
+    return _anonymous(Series(tuple(words)))
+
+
+def _anonymous(part: Expansion) -> Grammar:
+    return _compile(Rules({}, [(None, part)]), ())
+
+
+def _compile(rules: Rules, files: tuple[Path, ...]) -> Grammar:
+    network = RuleNetwork(rules)
+    automaton = determinise(network)
+    if not automaton.arcs:
+        raise GrammarError("the grammar holds nothing that can be said")
+    return Grammar(automaton, network, files)

@@ -1,0 +1,1 @@
+"""All that is English: pronunciations, numerals and names."""

@@ -1,0 +1,1 @@
+"""Sound to state scores."""

@@ -1,0 +1,1 @@
+"""Mouths to state scores."""

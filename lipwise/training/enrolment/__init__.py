@@ -1,0 +1,1 @@
+"""A person's profile from their speech."""

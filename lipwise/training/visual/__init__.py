@@ -1,0 +1,1 @@
+"""Training the models that score lips, and the stream weights."""

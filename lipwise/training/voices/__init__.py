@@ -1,0 +1,1 @@
+"""Training and testing the background model of speaker verification."""

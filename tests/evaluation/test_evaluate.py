@@ -1,0 +1,165 @@
+import json
+from collections import Counter
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+import soundfile
+from made_up import corpus, trained_model
+
+from lipwise.cli.main import main
+from lipwise.evaluation import evaluate as evaluation
+from lipwise.training import train
+from lipwise.training.voices.trials import read_protocol, verification_trials
+
+MARKUP = '<img src=x onerror="alert(1)">$\\bad{$'
+
+
+def write_manifest(folder, clips, speakers=("ada",)):
+    rows = ["path\tspeaker\ttext"]
+    for i, clip in enumerate(clips):
+        soundfile.write(folder / f"{i}.wav", clip.sound, 16000)
+        rows.append(f"{i}.wav\t{speakers[i % len(speakers)]}\t{clip.name.title()}!")
+    (folder / "list.tsv").write_text("\n".join(rows) + "\n", "utf-8")
+    return folder / "list.tsv"
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    trained_model().save(folder := tmp_path_factory.mktemp("model"))
+    return folder
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    return write_manifest(tmp_path, corpus(4, seed=1))
+
+
+@pytest.fixture
+def evaluate(capsys):
+    def run(*arguments):
+        assert main(["evaluate", *map(str, arguments), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_an_unreadable_file_is_named_and_the_rest_are_in_the_table(manifest, model, capsys, caplog):
+    (manifest.parent / "2.wav").write_text("not sound")
+    assert main(["evaluate", str(manifest), "--model", str(model)]) == 1
+    header, _, row = ([c.strip() for c in line.split("|")] for line in capsys.readouterr().out.splitlines())
+    cells = dict(zip(header, row, strict=True))
+    assert [cells[name] for name in ("Condition", "Streams", "Files", "WER %")] == [
+        "clean",
+        "audio",
+        "3",
+        "0.0",
+    ]
+    assert "2.wav" in caplog.text
+
+
+def test_each_stream_under_each_noise_from_one_reading(manifest, model, evaluate, monkeypatch):
+    clips, reads = corpus(4, seed=1), Counter()
+
+    def read_clip(path, words, pictures):
+        reads[path.name] += 1
+        return clips[int(path.stem)] if pictures else replace(clips[int(path.stem)], mouths=[])
+
+    monkeypatch.setattr(evaluation, "read_clip", read_clip)
+    found = evaluate(manifest, "--model", model, "--noise", "white", "--snr", "-30", "20")
+    rates = {(row["snr"], row["streams"]): row["measures"]["wer"]["rate"] for row in found["recognition"]}
+    assert list(rates) == [(None, "audio"), (None, "video"), (None, "both"), *(
+        (snr, streams) for snr in (20, -30) for streams in ("audio", "both")
+    )]  # fmt: skip
+    assert max(rates[20, "audio"], rates[None, "video"]) < 0.3 < rates[-30, "audio"]
+    assert list(reads.values()) == [1] * 4
+    only = evaluate(manifest, "--model", model, "--streams", "video")["recognition"]
+    assert only == [found["recognition"][1]]
+
+
+def test_no_fold_trains_on_a_speaker_that_it_tests(tmp_path, evaluate, monkeypatch):
+    speakers, trained_on = ("ada", "bo", "cy"), []
+
+    def train_model(clips, seed):
+        trained_on.append({speakers[int(clip.name[-5]) % 3] for clip in clips})
+        return trained_model()
+
+    monkeypatch.setattr(train, "train_model", train_model)
+    found = evaluate(write_manifest(tmp_path, corpus(9, seed=1), speakers), "--folds", 3)
+    assert sorted(found["folds"]) == [[name] for name in speakers]
+    assert trained_on == [set(speakers) - set(fold) for fold in found["folds"]]
+    [row] = found["recognition"]
+    assert [file["path"] for file in row["measures"]["files"]] == [f"{i}.wav" for i in range(9)]
+
+
+def test_folds_learn_the_language(tmp_path, evaluate):
+    found = evaluate(write_manifest(tmp_path, corpus(18), ("ada", "bo")), "--folds", 2)
+    assert found["recognition"][0]["measures"]["wer"]["rate"] < 0.2
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = Counter(), [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags[tag] += 1
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_self_contained_and_users_text_stays_text(tmp_path, manifest, model, evaluate):
+    (odd := tmp_path / f"{MARKUP}.wav").write_bytes((tmp_path / "0.wav").read_bytes())
+    manifest.write_text(f"path\ttext\tslots\n1.wav\tein\t{json.dumps({'<script>': 'x'})}\n", "utf-8")
+    printed = evaluate(manifest, "--model", model, "--noise", odd, "--snr", 0, "--out", tmp_path / "a/b")
+    assert json.loads((tmp_path / "a/b/results.json").read_text()) == printed
+    page = Page(tmp_path / "a/b/report.html")
+    assert MARKUP in page.text and "<script>" in page.text and not page.tags["script"]
+    assert [address[:18] for address in page.addresses] == ["data:image/svg+xml"] * 2
+
+
+def test_the_eer_is_that_of_the_verification_trials(tmp_path, shared, model, evaluate):
+    folder = shared / "corpora/librispeech"
+    lists = {
+        name: (folder / f"voices-{name}.tsv").read_text().splitlines()[1:] for name in ("enroll", "test")
+    }
+    speakers = list(dict.fromkeys(row.split()[1] for row in lists["enroll"]))[:2]
+    for name, rows in lists.items():
+        chosen = [row for speaker in speakers for row in [r for r in rows if r.split()[1] == speaker][:3]]
+        (tmp_path / name).write_text("path\tspeaker\n" + "".join(f"{folder}/{row}\n" for row in chosen))
+    expected = verification_trials(tmp_path / "enroll", tmp_path / "test")
+    options = ["--model", model, "--noise", "white", "--snr", -20, "--out", tmp_path]
+    clean, noisy = evaluate(tmp_path / "test", "--enroll", tmp_path / "enroll", *options)["voices"].values()
+    assert (clean["true_trials"], clean["impostor_trials"]) == (6, 6)
+    assert clean["equal_error_rate"] == pytest.approx(expected.equal_error_rate)
+    assert clean["misses"] < noisy["misses"]
+    assert "Speaker verification, clean" in Page(tmp_path / "report.html").text
+    both = (tmp_path / "enroll").read_text() + (tmp_path / "test").read_text()
+    (tmp_path / "both").write_text(both)
+    to_enrol = sum(map(len, read_protocol(tmp_path / "both").enrolments.values()))
+    split = evaluate(tmp_path / "both", "--eer", "--model", model)["voices"]["clean"]
+    assert split["true_trials"] == 12 - to_enrol
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--snr 5", "needs a --noise"),
+        ("--noise white --snr nan", "--snr must be"),
+        ("--noise pink", "--noise pink: give white"),
+        ("--seed -1", "--seed"),
+        ("--learn", "never changes a profile"),
+        ("--folds 2", "number of speakers, which is 1"),
+        ("--folds 2 --model x", "trains its own"),
+        ("--eer", "two speakers"),
+        ("--streams video", "lip model"),
+        ("--out 0.wav", "cannot write"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(manifest, capsys, monkeypatch, options, cause):
+    monkeypatch.chdir(manifest.parent)
+    assert main(["evaluate", manifest.name, *options.split()]) == 1
+    assert cause in capsys.readouterr().err
