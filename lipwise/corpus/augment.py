@@ -22,6 +22,19 @@ def mix(sound: Floats, noise: Floats, snr: Decibels, sound_power: float | None =
     return sound + np.float32(gain) * noise
 
 
+def loudest_block(sound: Floats) -> float:
+    """The power of the loudest 2,048 samples: a level that pauses do not change."""
+    blocks = np.pad(sound, (0, -len(sound) % 2048)).reshape(-1, 2048)
+    return float(np.einsum("ij,ij->i", blocks, blocks).max(initial=0)) / 2048 + 1e-12
+
+
+def mix_by_peaks(sound: Floats, noise: Floats, ratio: Decibels) -> Floats:
+    """The ratio is of the loudest blocks."""
+    return sound + noise * np.float32(
+        np.sqrt(loudest_block(sound) / loudest_block(noise) / 10 ** (ratio / 10))
+    )
+
+
 def pick(sounds: Sequence[Floats], rng: Generator) -> Floats:
     return sounds[int(rng.integers(len(sounds)))]
 
@@ -104,6 +117,32 @@ def random_room(rng: Generator, measured: Sequence[Floats] = ()) -> Floats:
     tail *= 10 ** (-rng.uniform(-2, 15) / 20) / np.linalg.norm(tail)
     tail[0] = 1
     return (tail / np.linalg.norm(tail)).astype(np.float32)
+
+
+def simulated_room(metres: float, rng: Generator) -> Floats:
+    """At that distance in a furnished room: sparse reflections that thicken, and treble that dies first."""
+    volume, decay = rng.uniform(25, 150), rng.uniform(0.2, 0.7)
+    time = np.arange(to_samples(0.7 * decay)) / SAMPLE_RATE
+    density = np.clip(4 * np.pi * 343**3 * (time + metres / 343) ** 2 / volume / SAMPLE_RATE, 0.01, 1)
+    echoes = rng.standard_normal(len(time)) * (rng.random(len(time)) < density) / np.sqrt(density)
+    bass = np.convolve(echoes, np.hanning(9) / 4, "same")
+    fall = 10 ** (-3 * time / decay)
+    tail = bass * fall + (echoes - bass) * fall ** rng.uniform(1, 1.8)
+    tail[:20] = 0
+    critical_distance = 0.057 * np.sqrt(rng.uniform(2, 5) * volume / decay)
+    tail *= metres / critical_distance / np.linalg.norm(tail)
+    tail[0] = 1
+    return np.asarray(tail / np.linalg.norm(tail), np.float32)
+
+
+def bang(rng: Generator) -> Floats:
+    """A slam or a chime, dying away."""
+    time = np.arange(to_samples(rng.uniform(0.1, 0.7)), dtype=np.float32) / SAMPLE_RATE
+    if rng.random() < 0.3:
+        sound = np.sin(2 * np.pi * rng.uniform(300, 2500, (rng.integers(1, 4), 1)) * time).sum(axis=0)
+    else:
+        sound = filtered(rng.standard_normal(len(time), np.float32), rng, ripple=6)
+    return np.asarray(sound * 10 ** (-rng.uniform(0.3, 3) * time / time[-1]), np.float32)
 
 
 @dataclass(frozen=True)

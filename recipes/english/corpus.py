@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from lipwise.corpus.manifest import read_manifest
@@ -15,9 +16,10 @@ from lipwise.features.mfcc import HOP
 from lipwise.lexicon.pronunciations import PHONES, pronounce
 from lipwise.media.files import read_sound
 from lipwise.models.units import WORD_EDGE, PhoneUnits
+from lipwise.numeric import Ints
 from lipwise.training.acoustic.flat_start import Transcribed, flat_start
 
-HELD_OUT_ONE_IN = {"librispeech": 31, "an4": 15, "commands": 12}
+HELD_OUT_ONE_IN = {"librispeech": 31, "an4": 15, "commands": 12, "accents": 12}
 ALIGNED_STEP = 2 * HOP
 LEAST_EXAMPLES = 200
 """A phone's half gets a state of its own for each neighbour that it has this often."""
@@ -26,6 +28,7 @@ LEAST_EXAMPLES = 200
 @dataclass
 class Recording:
     corpus: str
+    speaker: str
     words: tuple[str, ...]
     sound: np.ndarray
     """int16, to halve the memory."""
@@ -40,12 +43,19 @@ class Recording:
         return self.sound[start:end].astype(np.float32) / 32768
 
 
+def _read_16_bits(path: Path) -> Ints:
+    return (np.clip(read_sound(path), -1, 1) * 32767).astype(np.int16)
+
+
 def read_lists(corpora: Path) -> list[Recording]:
     recordings = []
     for corpus, one_in in HELD_OUT_ONE_IN.items():
-        for row in tqdm(read_manifest(corpora / corpus / "train.tsv", ["path", "speaker", "text"]), corpus):
-            sound = (np.clip(read_sound(row.path), -1, 1) * 32767).astype(np.int16)
-            recordings.append(Recording(corpus, row.words, sound, is_held_out(row.speaker, one_in)))
+        rows = read_manifest(corpora / corpus / "train.tsv", ["path", "speaker", "text"])
+        sounds = Parallel(-1)(delayed(_read_16_bits)(row.path) for row in tqdm(rows, corpus))
+        recordings += [
+            Recording(corpus, row.speaker, row.words, sound, is_held_out(row.speaker, one_in))
+            for row, sound in zip(rows, sounds, strict=True)
+        ]
     return recordings
 
 

@@ -6,8 +6,8 @@ import torch
 
 from lipwise.models.units import SILENCE, PhoneUnits
 from lipwise.numeric import compiled
+from recipes.english.batches import Batch
 from recipes.english.corpus import Recording, piece_states
-from recipes.english.scenes import Batch
 
 ACOUSTIC_SCALE = 0.5
 """The gradient takes a square root for it."""

@@ -1,153 +1,186 @@
-"""Endless training batches: spans of the recordings, set in made-up rooms and noise."""
+"""Spans of the recordings, set in made-up rooms, in noise and beside other talk."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lipwise.corpus.augment import NoiseMaker, change_speed, excerpt, filtered, mix, power, random_room
-from lipwise.features.audio import DIMENSIONS, HEIGHT, STATICS, AudioFrontEnd
-from lipwise.features.mfcc import BANDS, HOP, dct_basis
-from lipwise.media.stream import SAMPLE_RATE, to_samples
+from lipwise.corpus import augment
+from lipwise.corpus.augment import NoiseMaker, filtered, loudest_block, mix, mix_by_peaks, power
+from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds, to_samples
 from lipwise.models.units import SILENCE, WORD_EDGE, PhoneUnits
+from lipwise.numeric import Floats, Ints
 from recipes.english.corpus import Recording, piece_states
 
-STRIDE = 3
-GAP = 4
-"""Blank steps between scenes, which the filters cannot see across."""
-SLACK = to_samples(0.05)
-"""How far the network may move a boundary of the Gaussian alignment."""
-CORPUS_SHARES = {"librispeech": 0.62, "commands": 0.27, "an4": 0.11}
+CORPUS_SHARES = {"librispeech": 0.56, "commands": 0.19, "an4": 0.09, "accents": 0.16}
+_BESIDE_TALK = 0.36
+_FOLLOWED_FOR: Seconds = 1.1
+"""After the nearer voice stops, the farther one is silence for this long: as far as the network sees."""
 _FADE = np.linspace(0, 1, 80, dtype=np.float32)
 
 
-@dataclass
-class Batch:
-    frames: np.ndarray
-    """(steps, DIMENSIONS)"""
-    inside: np.ndarray
-    """(steps,) False in the gaps."""
-    states: np.ndarray
-    """The states to pass through, in order."""
-    windows: np.ndarray
-    """(states, 2) The first and last step open to each."""
+@dataclass(frozen=True)
+class Scene:
+    """Sound, and the pieces that are to be heard in it: each has a state, a length and a voice."""
+
+    sound: Floats
+    states: Ints
+    lengths: Floats
+    voices: Ints
+
+    @classmethod
+    def silent(cls, sound: Floats) -> "Scene":
+        return cls(sound, np.array([SILENCE]), np.array([float(len(sound))]), np.zeros(1, int))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scene"]) -> "Scene":
+        return cls(
+            *(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True))
+        )
+
+    def cut(self, start: Samples, end: Samples) -> "Scene":
+        bounds = np.append(0, np.cumsum(self.lengths))
+        lengths = np.diff(np.clip(bounds, start, end))
+        kept = lengths > 0
+        return Scene(self.sound[start:end], self.states[kept], lengths[kept], self.voices[kept])
+
+    @property
+    def spoken(self) -> tuple[Samples, Samples]:
+        """From the start of the first word to the end of the last."""
+        ends, speech = np.cumsum(self.lengths), np.flatnonzero(self.states != SILENCE)
+        return (int((ends - self.lengths)[speech[0]]), int(ends[speech[-1]])) if len(speech) else (0, 1)
+
+    @property
+    def speech_power(self) -> float:
+        return power(self.sound) / max(self.lengths[self.states != SILENCE].sum() / self.lengths.sum(), 0.1)
 
 
 class Scenes:
-    def __init__(self, recordings: list[Recording], units: PhoneUnits, noises, rooms, rng):
-        self.units, self.rooms, self.rng = units, rooms, rng
-        self.by_corpus = [[r for r in recordings if r.corpus == corpus] for corpus in CORPUS_SHARES]
-        self.talk = [r.sound for r in self.by_corpus[0]]
-        self.noises = NoiseMaker(self.talk, noises)
+    def __init__(
+        self, recordings: list[Recording], units: PhoneUnits, noises: list[Floats], rooms: list[Floats]
+    ) -> None:
+        self.units, self.rng = units, np.random.default_rng(0)
+        self._by_corpus = [[r for r in recordings if r.corpus == corpus] for corpus in CORPUS_SHARES]
+        self._by_speaker = defaultdict(list)
+        for recording in recordings:
+            self._by_speaker[recording.corpus, recording.speaker].append(recording)
+        self.noises = NoiseMaker([r.sound for r in self._by_corpus[0]], noises)
+        self._rooms = [augment.random_room(self.rng, rooms) for _ in range(800)]
+        self._rooms += [augment.simulated_room(metres, self.rng) for metres in np.linspace(1, 4, 800)]
 
-    def _span(self):
-        """Sound, states and their bounds. Read speech is cut between words, often down to one or two."""
+    def _one_of(self, recordings: list[Recording]) -> Recording:
+        return recordings[self.rng.integers(len(recordings))]
+
+    def _any_recording(self) -> Recording:
+        return self._one_of(self._by_corpus[self.rng.choice(len(CORPUS_SHARES), p=[*CORPUS_SHARES.values()])])
+
+    def _pieces(self, recording: Recording, first: int, last: int, voice: int) -> Scene:
+        bounds = recording.starts[first : last + 1]
+        sound = recording.samples(bounds[0], bounds[-1])
+        sound[: len(_FADE)] *= _FADE
+        sound[-len(_FADE) :] *= _FADE[::-1]
+        states = piece_states(self.units, recording.pieces[first:last])
+        return Scene(sound, states, np.diff(bounds).astype(float), np.full(len(states), voice))
+
+    def _span(self, recording: Recording, voice: int = 0) -> Scene:
+        """Read speech is cut between words, often down to one or two."""
         rng = self.rng
-        corpus = self.by_corpus[rng.choice(len(self.by_corpus), p=list(CORPUS_SHARES.values()))]
-        recording = corpus[rng.integers(len(corpus))]
         half, phone, neighbour = recording.pieces.T
         starts, first, last = recording.starts, 0, len(phone)
         if recording.corpus == "librispeech":
             cuts = np.append(np.flatnonzero((half == 0) & (neighbour == WORD_EDGE)), last)
             paused = np.append(phone < 0, True)
             liking = np.where(paused[cuts] | paused[cuts - 1], 8.0, 1.0)
-            seconds = rng.uniform(0.3, 1) if rng.random() < 0.25 else rng.uniform(1.5, 7)
-            early = liking * (starts[cuts] <= max(0, starts[-1] - to_samples(seconds / 2)))
+            seconds = rng.uniform(0.3, 1) if rng.random() < 0.25 else rng.uniform(1.5, 6)
+            early = liking * (
+                starts[cuts] <= max(cuts[0] and starts[cuts[0]], starts[-1] - to_samples(seconds / 2))
+            )
             first = rng.choice(cuts, p=early / early.sum())
             miss = np.abs((starts[cuts] - starts[first]) / SAMPLE_RATE / seconds - 1)
             near = liking * np.exp(-np.minimum(5 * miss, 50)) * (cuts > first)
             last = rng.choice(cuts, p=near / near.sum())
-        elif rng.random() < 0.2:
+        elif rng.random() < (0.7 if recording.corpus == "accents" else 0.2):
             first, last = int(phone[0] < 0), last - int(phone[-1] < 0)
-        sound = recording.samples(starts[first], starts[last])
-        sound[: len(_FADE)] *= _FADE
-        sound[-len(_FADE) :] *= _FADE[::-1]
-        states = piece_states(self.units, recording.pieces[first:last])
-        return sound, states, starts[first : last + 1] - starts[first]
+        return self._pieces(recording, first, last, voice)
 
-    def _pause(self):
-        length = to_samples(self.rng.uniform(0, 1) ** 2 * 1.2) if self.rng.random() < 0.65 else 0
-        return np.zeros(length, np.float32), np.array([SILENCE]), np.array([0, length])
+    def _pause(self, longest: Seconds) -> Scene:
+        length = to_samples(self.rng.uniform(0, 1) ** 2 * longest) if self.rng.random() < 0.65 else 0
+        return Scene.silent(np.zeros(length, np.float32))
 
-    def _speech(self):
-        parts = [self._pause(), self._span(), self._pause()]
-        while self.rng.random() < 0.15:
-            sound, states, bounds = self._span()
-            gain = np.sqrt(power(parts[1][0]) / power(sound)) * 10 ** self.rng.normal(0, 0.2)
-            parts += [(sound * np.float32(gain), states, bounds), self._pause()]
-        lengths = np.concatenate([np.diff(part[2]) for part in parts])
-        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), lengths
+    def _speech(self, recording: Recording, alone: bool) -> Scene:
+        """A span, and perhaps more from the same speaker or, if `alone`, from one as near."""
+        rng, parts = self.rng, [self._pause(1.2), self._span(recording)]
+        while rng.random() < 0.22 and len(parts) < 8:
+            other = alone and rng.random() < 0.4
+            same = self._by_speaker[recording.corpus, recording.speaker]
+            span = self._span(self._any_recording() if other else self._one_of(same), len(parts) * other)
+            gain = np.sqrt(parts[1].speech_power / span.speech_power) * 10 ** rng.normal(0, 0.15)
+            parts += [self._pause(0.8), replace(span, sound=span.sound * np.float32(gain))]
+        return Scene.joined([*parts, self._pause(1.0)])
 
-    def disturb(self, sound, spoken_share=1.0):
+    def _placed(self, scene: Scene, in_a_room: float, ripple: float) -> Scene:
+        """At another speed, and somewhere in a room."""
+        rng, sound = self.rng, scene.sound
+        if rng.random() < 0.7:
+            sound = augment.change_speed(sound, rng.uniform(0.87, 1.14))
+        room = augment.pick(self._rooms, rng) if rng.random() < in_a_room else None
+        if room is not None or ripple:
+            sound = filtered(sound, rng, ripple, room)
+        return replace(scene, sound=sound, lengths=scene.lengths * len(sound) / scene.lengths.sum())
+
+    def _talk(self, length: Samples, besides: str) -> Scene:
+        parts: list[Scene] = []
+        while (recording := self._one_of(self._by_corpus[0])).speaker == besides:
+            pass
+        while sum(len(part.sound) for part in parts) < 1.2 * length + 800:
+            first = 0 if parts else self.rng.integers(len(recording.pieces) // 2 + 1)
+            parts.append(self._pieces(recording, first, len(recording.pieces), voice=9))
+        talk = Scene.joined(parts).cut(0, int(1.2 * length) + 800)
+        return self._placed(talk, 0.4, ripple=3 * (self.rng.random() < 0.4)).cut(0, length)
+
+    def _beside_talk(self, near: Scene, speaker: str) -> Scene:
+        """The farther voice is to be heard only until the nearer one starts."""
+        rng, (start, end) = self.rng, near.spoken
+        lead = to_samples(rng.uniform(0.3, 2.0)) if rng.random() < 0.75 else 1
+        tail = Scene.silent(np.zeros(to_samples(_FOLLOWED_FOR), np.float32))
+        near = Scene.joined([near, tail]).cut(start, end + to_samples(rng.uniform(0.2, _FOLLOWED_FOR)))
+        talk = self._talk(lead + len(near.sound), speaker)
+        sound = mix_by_peaks(np.pad(near.sound, (lead, 0)), talk.sound, rng.triangular(4, 8, 27))
+        return replace(Scene.joined([talk.cut(0, lead), near]), sound=sound)
+
+    def _after_a_bang(self, scene: Scene) -> Scene:
+        rng, bang = self.rng, augment.bang(self.rng)
+        bang *= np.sqrt(loudest_block(scene.sound) / loudest_block(bang)) * 10 ** rng.uniform(0.3, 2)
+        lead = np.pad(bang, (to_samples(rng.uniform(0, 0.4)), to_samples(rng.uniform(0, 0.4))))
+        return Scene.joined([Scene.silent(lead), scene])
+
+    def _recorded(self, sound: Floats, level: float) -> Floats:
+        """Through a microphone, with its hiss."""
         rng = self.rng
-        if rng.random() < 0.3:
-            sound = filtered(sound, rng, 0, random_room(rng, self.rooms))
-        level = power(sound) / spoken_share
-        if rng.random() < 0.72:
-            sound = mix(sound, self.noises.draw(len(sound), rng), rng.triangular(-5, 5, 28), level)
-        if rng.random() < 0.06:
-            talker = excerpt(self.talk[rng.integers(len(self.talk))], len(sound), rng).astype(np.float32)
-            sound = mix(sound, talker, rng.uniform(8, 25), level)
-        if rng.random() < 0.6:
-            sound = mix(sound, rng.standard_normal(len(sound), np.float32), rng.uniform(25, 60), level)
-        if rng.random() < 0.05:
+        if rng.random() < 0.5:
+            sound = mix(sound, rng.random(len(sound), np.float32) - 0.5, rng.uniform(25, 60), level)
+        if rng.random() < 0.04:
             top = np.abs(sound).max() * rng.uniform(0.2, 0.7)
             sound = np.clip(sound, -top, top)
-        if rng.random() < 0.65:
-            sound = filtered(sound, rng, ripple=3.5, narrow=rng.random() < 0.22)
-        return sound
+        return filtered(sound, rng, ripple=3.5, narrow=rng.random() < 0.18) if rng.random() < 0.6 else sound
 
-    def _scene(self):
+    def draw(self) -> Scene:
         rng = self.rng
-        if rng.random() < 0.04:
-            sound = self.noises.draw(to_samples(rng.uniform(2, 6)), rng)
+        if rng.random() < 0.025:
+            sound = self.noises.draw(to_samples(rng.uniform(2, 5)), rng)
             if rng.random() < 0.3:
                 sound[: rng.integers(len(sound) // 2)] *= 10 ** rng.uniform(-3, -0.5)
-            return sound, np.array([SILENCE]), np.array([len(sound)])
-        sound, states, lengths = self._speech()
-        if rng.random() < 0.75:
-            sound = change_speed(sound, rng.uniform(0.87, 1.14))
-        spoken_share = max(lengths[states != SILENCE].sum() / lengths.sum(), 0.1)
-        return self.disturb(sound, spoken_share), states, lengths * len(sound) / lengths.sum()
-
-    def _warp(self, frames):
-        """Move and mask mel bands. Every feature is linear in them, so it is done on the cepstra."""
-        rng, bands = self.rng, np.arange(BANDS)
-        moved = np.clip(bands + np.interp(bands, np.linspace(0, BANDS - 1, 5), rng.normal(0, 0.55, 5)), 0, 39)
-        warp = np.maximum(1 - np.abs(bands[:, None] - moved), 0)
-        for _ in range(rng.integers(3)):
-            start = rng.integers(1, BANDS - 2)
-            end = min(start + rng.integers(1, 7), BANDS - 1)
-            warp[:, start:end] = np.linspace(warp[:, start - 1], warp[:, end], end - start + 2, axis=1)[
-                :, 1:-1
-            ]
-        basis = dct_basis(BANDS, HEIGHT)
-        transform = np.eye(STATICS, dtype=np.float32)
-        transform[:HEIGHT, :HEIGHT] = basis.T @ warp @ basis
-        return (frames.reshape(-1, STATICS) @ transform).reshape(frames.shape)
-
-    def batch(self, steps: int) -> Batch:
-        rng = self.rng
-        frames, inside = np.zeros((steps, DIMENSIONS), np.float32), np.zeros(steps, bool)
-        all_states, all_windows, used = [], [], 0
-        while used < steps:
-            sound, states, lengths = self._scene()
-            scene = AudioFrontEnd().push(sound)
-            stride = STRIDE * (rng.uniform(0.82, 1.18) if rng.random() < 0.6 else 1)
-            count = int(len(scene) / stride)
-            if count < 3:
-                continue
-            # Any frame of a segment may be the one that NmRMR keeps.
-            scene = scene[((np.arange(count) + rng.random(count)) * stride).astype(int)]
-            if rng.random() < 0.7:
-                scene = self._warp(scene)
-            for start in rng.integers(count, size=rng.poisson(count / 70)):
-                scene[start : start + rng.integers(1, 3)] = 0
-            room = min(count, steps - used)
-            frames[used : used + room], inside[used : used + room] = scene[:room], True
-            ends = np.cumsum(lengths)
-            windows = np.stack([ends - lengths - SLACK, ends + SLACK], axis=1) / (stride * HOP) - 0.5
-            windows = np.clip(np.stack([np.ceil(windows[:, 0]), windows[:, 1]], axis=1), 0, count - 1)
-            all_states += [states, [SILENCE]]
-            all_windows += [used + windows.astype(int), [[used + count, used + count + GAP - 1]]]
-            used += count + GAP
-        return Batch(frames, inside, np.concatenate(all_states), np.concatenate(all_windows))
+            return Scene.silent(sound)
+        recording, alone = self._any_recording(), rng.random() > _BESIDE_TALK
+        scene = self._placed(self._speech(recording, alone), 0.3, ripple=0)
+        level = scene.speech_power
+        if not alone:
+            scene = self._beside_talk(scene, recording.speaker)
+        elif rng.random() < 0.1:
+            scene = self._after_a_bang(scene)
+        sound = scene.sound
+        if rng.random() < (0.72 if alone else 0.3):
+            snr = rng.triangular(-5, 1, 24) if alone else rng.uniform(5, 30)
+            sound = mix(sound, self.noises.draw(len(sound), rng), snr, level)
+        return replace(scene, sound=self._recorded(sound, level))
