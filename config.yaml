@@ -6,7 +6,11 @@
 model: null         # a folder from `lipwise train`; null is the bundled English model
 grammar: null       # JSGF, a list of phrases, or home, digits, lights or media;
                     # null is home or, with a model of your own words, any sequence of them
-wake_phrase: null   # words that must come before each command, such as: hey computer
+wake_phrase: null   # words that must come before each command, such as: hey computer; or a list of such
+follow_up: 5        # seconds after a wake phrase in which a command may start
+priority: []        # intents or phrases that are heard anywhere, even in other talk, such as: [stop]
+fillers: null       # words that may be said around a command and are left out of it; null is the English
+                    # list (please, can you, okay, um, ...), and [] allows none
 pronunciations: {}  # your own, in ARPAbet; a list gives several:
 #  siobhan: SH IH V AO N
 #  tomato: [T AH M EY T OW, T AH M AA T OW]

@@ -52,7 +52,10 @@ class Config(Section, frozen=True):
     require: tuple[Requirement, ...] = ()
     learn: bool = False
     threshold: Share = 0.7
-    wake_phrase: str | None = None
+    wake_phrase: str | tuple[str, ...] | None = None
+    follow_up: Annotated[float, msgspec.Meta(ge=0, le=600)] = 5.0
+    priority: tuple[str, ...] = ()
+    fillers: tuple[str, ...] | None = None
     audio_weight: Share | None = None
     pronunciations: dict[str, str | list[str]] = {}
     frames: FrameSelection = FrameSelection()

@@ -7,7 +7,9 @@ import msgspec
 Reason = Literal[
     "not in grammar", "low confidence", "incomplete", "too long", "no sound",
     "no face", "mouth still", "lips disagree", "unknown voice", "too little speech",
+    "interrupted", "stale",
 ]  # fmt: skip
+Value = int | float | str
 DeviceState = Literal["off", "opening", "ok", "lost", "stalled", "frozen", "muted"]
 
 
@@ -35,6 +37,15 @@ class Speaker(msgspec.Struct):
     reason: Literal["unknown voice", "too little speech"] | None = None
 
 
+class FaceBox(msgspec.Struct):
+    """Where the face that spoke is, as shares of the picture's width and height from its top left."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
 class BaseEvent(msgspec.Struct, tag_field="type", kw_only=True):
     """`seq` counts a publisher's events, so a jump shows that some were lost."""
 
@@ -57,6 +68,16 @@ class Partial(BaseEvent, tag="partial", kw_only=True):
     audio_weight: float
 
 
+class Wake(BaseEvent, tag="wake", kw_only=True):
+    """A wake phrase was heard. Times are seconds from the start of the source; `at` is in Unix seconds."""
+
+    start: float
+    end: float
+    text: str
+    confidence: float
+    at: float | None = None
+
+
 class Result(BaseEvent, kw_only=True):
     """A finished utterance. `audio_weight` is 1 where only the ears counted and 0 where only the lips did."""
 
@@ -71,6 +92,11 @@ class Result(BaseEvent, kw_only=True):
     alternatives: list[Alternative]
     audio_weight: float
     speaker: Speaker | None = None
+    written: str = ""
+    values: dict[str, Value | list[Value]] = {}
+    grammar: str = ""
+    at: float | None = None
+    face: FaceBox | None = None
 
 
 class Final(Result, tag="final", kw_only=True):
@@ -99,6 +125,8 @@ class Status(BaseEvent, tag="status", kw_only=True):
     face: bool = False
     audio_weight: float = 1.0
     drops: dict[str, int] = {}
+    grammar: str = ""
+    camera_delay: float | None = None
 
 
 class Error(BaseEvent, tag="error", kw_only=True):
@@ -107,4 +135,4 @@ class Error(BaseEvent, tag="error", kw_only=True):
     message: str
 
 
-Event = Partial | Final | Rejected | Status | Error
+Event = Partial | Wake | Final | Rejected | Status | Error

@@ -111,7 +111,7 @@ class Bench:
     def _engine(self, grammar: str) -> Engine:
         path = (self._arguments.shared / f"grammars/{grammar}.jsgf").absolute()
         engine = Engine.load(Config(model=self._arguments.model, grammar=str(path), streams="audio"))
-        return replace(engine, verifier=None)
+        return replace(engine, speakers=None)
 
     def _list(self, name: str) -> list[Reference]:
         return read_references(self._corpora / f"{name}.tsv")[:: self._arguments.every]

@@ -33,6 +33,10 @@ def media_files(names: list[str]) -> list[str]:
     return files
 
 
+def _comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 def add_cluster_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="share the files out on this Dask cluster")
 
@@ -52,7 +56,10 @@ def add_recognition_options(parser: argparse.ArgumentParser) -> None:
     add("--require", choices=["lips", "voice"], action="append", help="reject commands that fail this check")
     add("--learn", action="store_true", default=None, help="improve the profile's lips while it is quiet")
     add("--threshold", type=float, metavar="0..1", help="the least confidence of an accepted command")
-    add("--wake-phrase", metavar="WORDS", help="words that must come before each command")
+    add("--wake-phrase", metavar="WORDS", action="append", help="words that must come before a command")
+    add("--follow-up", type=float, metavar="SECONDS", help="how long it listens after a wake phrase")
+    add("--priority", metavar="NAME", action="append", help="an intent or phrase that is heard anywhere")
+    add("--fillers", metavar="A,B", type=_comma_separated, help="words to allow around commands; '' for none")
 
 
 def config_from(args: argparse.Namespace) -> Config:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from lipwise.cli.options import config_from, media_files
-from lipwise.core.engine import load_verifier
+from lipwise.core.speakers import load_verifier
 from lipwise.errors import LipwiseError
 from lipwise.media.files import read_media
 from lipwise.media.stream import Sound

@@ -9,6 +9,7 @@ import msgspec
 
 from lipwise.config import Config
 from lipwise.core.learning import Learner
+from lipwise.core.speakers import Speakers, load_verifier
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
 from lipwise.grammar.language import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar, parse_grammar
@@ -18,7 +19,7 @@ from lipwise.models.model import BUNDLED, Model
 from lipwise.models.profiles import Profile
 from lipwise.models.units import WordUnits
 from lipwise.models.visual.lips import LipModel
-from lipwise.models.voices import Verifier, VoiceModel, Voiceprint
+from lipwise.models.voices import Verifier
 from lipwise.text import normalise_words
 
 
@@ -48,16 +49,6 @@ def default_or_named_grammar(config: Config, model: Model) -> Grammar:
     )
 
 
-def load_voice_model(config: Config) -> VoiceModel:
-    return VoiceModel.load(Path(config.voice_model) if config.voice_model else None)
-
-
-def load_verifier(config: Config) -> Verifier | None:
-    """For everyone who is enrolled, or None if no one is."""
-    prints = {p.name: Voiceprint.from_arrays(p.voice()) for p in Profile.all() if p.has("voice")}
-    return Verifier(load_voice_model(config), prints) if prints else None
-
-
 @dataclass(frozen=True)
 class Engine:
     config: Config
@@ -65,7 +56,7 @@ class Engine:
     vocabulary: Vocabulary
     """Of the grammar in use."""
     stored_lips: LipModel | None = None
-    verifier: Verifier | None = None
+    speakers: Speakers | None = None
     learner: Learner | None = None
 
     @classmethod
@@ -82,16 +73,25 @@ class Engine:
             raise LipwiseError("lips alone need a lip model: give a --profile, or a --model trained on video")
         if config.streams == "video" and config.require:
             raise LipwiseError("--require compares with the sound, so it cannot go with --streams video")
-        verifier = load_verifier(config)
-        if "voice" in config.require and verifier is None:
+        speakers = Speakers(config, load_verifier(config))
+        if "voice" in config.require and speakers.verifier is None:
             raise LipwiseError("--require voice needs someone to be enrolled: see `lipwise enroll`")
         grammar = default_or_named_grammar(config, model)
         learner = Learner(own_lips, model) if config.learn and own_lips else None
-        return cls(config, model, Vocabulary.of(grammar, model, config.wake_phrase), lips, verifier, learner)
+        return cls(config, model, Vocabulary.of(grammar, model, config), lips, speakers, learner)
 
     @property
     def grammar(self) -> Grammar:
         return self.vocabulary.grammar
+
+    @property
+    def verifier(self) -> Verifier | None:
+        return self.speakers.verifier if self.speakers else None
+
+    @property
+    def opens_camera(self) -> bool:
+        """A live source is to open a camera even though none is named."""
+        return self.watches
 
     @property
     def lips(self) -> LipModel | None:
@@ -115,7 +115,7 @@ class Engine:
             raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
     def with_grammar(self, grammar: Grammar) -> "Engine":
-        return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config.wake_phrase))
+        return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config))
 
     def read_grammar(self, path_or_name: str | Path) -> "Engine":
         return self.with_grammar(load_grammar(path_or_name, _known_words(self.model)))

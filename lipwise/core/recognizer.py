@@ -9,8 +9,9 @@ import numpy as np
 
 from lipwise.core.engine import Engine
 from lipwise.core.results import Reporter
-from lipwise.decoding.decoder import LONGEST_BLOCK, Decoder, OpenUtterance, Utterance, history_steps
+from lipwise.decoding.decoder import Decoder, Utterance
 from lipwise.decoding.lip_check import lip_objection, states_said
+from lipwise.decoding.observations import LONGEST_BLOCK, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.events import Event, Reason, Speaker
@@ -40,21 +41,12 @@ class Recognizer:
         self._live, self._partials = live, partials
         self._scorer = TwoStreamScorer(engine.model, engine.config, live)
         self._reporter = Reporter(source)
-        self._sound = (
-            RingBuffer(history_steps(engine.model, engine.config) * engine.model.step)
-            if engine.verifier
-            else None
-        )
+        self._sound = RingBuffer(history_steps(engine.model, engine.config) * engine.model.step)
         self._waiting: list[Floats] = []
         self.mouth: Mouth | None = None
         """The latest."""
-        self._use(engine)
-
-    def _use(self, engine: Engine) -> None:
         self._engine = engine
-        self._decoder = Decoder(
-            engine.model, engine.vocabulary, engine.config, self._scorer.steps, engine.watches
-        )
+        self._decoder = Decoder(engine.model, engine.vocabulary, engine.config, sooner=engine.watches)
 
     @cached_property
     def _tracker(self) -> "MouthTracker":
@@ -97,10 +89,20 @@ class Recognizer:
         """The source has ended. Closes the open utterance."""
         return [*self._hear_waiting(last=True), *map(self._result, self._decoder.finish())]
 
+    def abort(self) -> list[Event]:
+        """The sound is cut off here. An open utterance is rejected, and the stream may go on."""
+        return [*self._hear_waiting(), *map(self._result, self._decoder.abort())]
+
     def switch(self, engine: Engine) -> list[Event]:
-        """Go on with another grammar for the same model. Closes the open utterance."""
-        events = [*self._hear_waiting(), *map(self._result, self._decoder.finish())]
-        self._use(engine)
+        """Go on with another grammar for the same model. An open utterance is rejected."""
+        events = [*self._hear_waiting(), *map(self._result, self._decoder.switch(engine.vocabulary))]
+        self._engine = engine
+        return events
+
+    def hear_only_priority(self, only: bool) -> list[Event]:
+        """Pause or resume all commands but the priority ones."""
+        events = self.abort() if only else self._hear_waiting()
+        self._decoder.priority_only = only
         return events
 
     def _hear_waiting(self, *more: Floats, last: bool = False) -> list[Event]:
@@ -112,17 +114,19 @@ class Recognizer:
         return events + self._hear(samples[:0], last=True) if last else events
 
     def _hear(self, samples: Floats, gap: bool = False, last: bool = False) -> list[Event]:
-        if self._sound:
+        if self._engine.verifier:
             self._sound.append(samples)
-        scores, levels = self._scorer.listen(samples, self._engine.lips, gap, last)
+        else:
+            self._sound.end += len(samples)
+        observations = self._scorer.listen(samples, self._engine.lips, gap, last)
         events: list[Event] = []
-        for outcome in self._decoder.push(scores, levels, self._partials):
-            if isinstance(outcome, OpenUtterance):
-                events += self._reporter.partial(
+        for outcome in self._decoder.push(observations, self._partials):
+            if isinstance(outcome, Utterance):
+                events.append(self._result(outcome))
+            else:
+                events += self._reporter.notice(
                     self._engine, outcome, self._mean_weight(outcome.start, outcome.end)
                 )
-            else:
-                events.append(self._result(outcome))
         return events
 
     def _mean_weight(self, start: int, end: int) -> float:
@@ -142,7 +146,8 @@ class Recognizer:
             states = states_said(said, stretch.audio, engine.vocabulary.chains, engine.model.units.skippable)
             if "lips" in config.require:
                 reason = lip_objection(stretch, states) or reason
-        if "voice" in config.require and speaker and not reason:
+        if "voice" in config.require and not reason:
+            speaker = speaker or Speaker(None, None, "unknown voice")
             reason = speaker.reason or (
                 "unknown voice" if config.profile not in (None, speaker.name) else None
             )
@@ -153,9 +158,9 @@ class Recognizer:
         return result
 
     def _speaker(self, utterance: Utterance) -> Speaker | None:
-        if self._sound is None or self._engine.verifier is None:
+        if (verifier := self._engine.verifier) is None:
             return None
-        step, listener = self._engine.model.step, self._engine.verifier.listen()
+        step, listener = self._engine.model.step, verifier.listen()
         start = utterance.start * step
         listener.push(self._sound.read(start, min(utterance.end * step, start + _LONGEST_VOICE_SAMPLE)))
         return listener.verdict().speaker

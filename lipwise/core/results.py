@@ -25,7 +25,7 @@ class Reporter:
             "audio_weight": round(audio_weight, 2),
         }
 
-    def partial(self, engine: Engine, progress: OpenUtterance, audio_weight: float) -> list[Partial]:
+    def notice(self, engine: Engine, progress: OpenUtterance, audio_weight: float) -> list[Partial]:
         """One event if the words have changed."""
         text = " ".join(progress.words[len(engine.grammar.prefix) :])
         if text == self._last_text:
@@ -54,6 +54,9 @@ class Reporter:
             "words": words[command],
             "intent": meaning.intent if meaning else None,
             "slots": meaning.slots if meaning else {},
+            "written": meaning.written if meaning else "",
+            "values": meaning.values if meaning else {},
+            "grammar": engine.grammar.name,
             "alternatives": [
                 Alternative(" ".join(other[command]), round(sure, 3))
                 for other, sure in utterance.alternatives

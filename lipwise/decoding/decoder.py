@@ -8,6 +8,7 @@ import numpy as np
 
 from lipwise.config import Config
 from lipwise.decoding import confidence
+from lipwise.decoding.observations import Observations, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.search import FINISHED, IDLE, SPEAKING, Hypothesis, Search, Spoken
 from lipwise.decoding.vocabulary import Vocabulary
@@ -16,8 +17,6 @@ from lipwise.media.stream import Seconds
 from lipwise.models.model import Model
 from lipwise.numeric import Floats
 
-LONGEST_BLOCK: Seconds = 4.0
-"""The most that may be pushed at once."""
 _OPENING: Seconds = 0.12
 _SECOND_LOOK: Seconds = 0.4
 """A finished sentence that is in doubt waits this long: it may be the start of something else."""
@@ -50,17 +49,17 @@ class Utterance:
     """For the sentence and for its words: what calibration is fitted to."""
 
 
-def history_steps(model: Model, config: Config) -> int:
-    """Steps that cover any utterance, what is looked at before it, and a block after it."""
-    return math.ceil((config.endpoints.longest_utterance + LONGEST_BLOCK + 3) / model.step_seconds)
-
-
 class Decoder:
     def __init__(
         self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0, sooner: bool = False
     ) -> None:
         """`sooner` takes a step off the pause that ends a sentence, as the lips look further ahead."""
-        self._model, self._grammar, self._threshold = model, vocabulary.grammar, config.threshold
+        self._model, self._config, self._sooner, self._threshold = model, config, sooner, config.threshold
+        self.priority_only = False
+        self._use(vocabulary, start)
+
+    def _use(self, vocabulary: Vocabulary, start: int) -> None:
+        model, config, sooner, self._grammar = self._model, self._config, self._sooner, vocabulary.grammar
         self._chains, waits = vocabulary.chains, config.endpoints
         seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)
         steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
@@ -89,8 +88,9 @@ class Decoder:
     def may_end(self) -> bool:
         return self._search.may_end
 
-    def push(self, scores: Floats, levels: Floats, report: bool) -> Iterator[OpenUtterance | Utterance]:
+    def push(self, observations: Observations, report: bool) -> Iterator[OpenUtterance | Utterance]:
         """`OpenUtterance` comes only with `report`."""
+        scores, levels, _ = observations
         search, silences = self._search, np.empty(len(scores), np.float32)
         self._levels.append(levels)
         while len(scores):
@@ -119,6 +119,15 @@ class Decoder:
     def finish(self) -> Iterator[Utterance]:
         if self._search.busy or self._search.stands != IDLE:
             yield self._close(self._judge())
+
+    def abort(self) -> Iterator[Utterance]:
+        """The sound is cut off: what was being said may have gone on."""
+        if self._search.busy or self._search.stands != IDLE:
+            yield self._close(self._judge(), "interrupted")
+
+    def switch(self, vocabulary: Vocabulary) -> Iterator[Utterance]:
+        yield from self.abort()
+        self._use(vocabulary, self.step)
 
     def _close(self, utterance: Utterance, reason: Reason | None = None) -> Utterance:
         self._search.restart()

@@ -6,7 +6,7 @@ import numpy as np
 
 from lipwise.config import Config
 from lipwise.decoding.confidence import probability
-from lipwise.decoding.decoder import history_steps
+from lipwise.decoding.observations import Observations, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.stream_weights import Cues, Trust, fuse
 from lipwise.features.lips import steps_before
@@ -44,6 +44,7 @@ class TwoStreamScorer:
         length = history_steps(model, config)
         self._audio, self._levels, self._heights = RingBuffer(length), RingBuffer(length), RingBuffer(length)
         self._seen = RingBuffer(length), RingBuffer(length), RingBuffer(length)
+        self._own_voice = RingBuffer(length)
         self.gaps = RingBuffer(length)
         """1 for a step with nothing to hear."""
         self.audio_weights = RingBuffer(length)
@@ -57,13 +58,14 @@ class TwoStreamScorer:
                 buffer.end = self._first_seen
         self._visual.add(mouth)
 
-    def listen(self, samples: Floats, lips: LipModel | None, gap: bool, last: bool) -> tuple[Floats, Floats]:
-        """The scores and levels of the steps that are now complete."""
+    def listen(self, samples: Floats, lips: LipModel | None, gap: bool, last: bool) -> Observations:
+        """The steps that are now complete."""
         self.clock += len(samples)
         self.gaps.append(np.full(steps_before(self.clock, self._model.step) - self.gaps.end, gap, np.float32))
         heard = self._acoustic.push(samples, last)
         audio = heard.scores
         self._levels.append(heard.levels)
+        self._own_voice.append(heard.own_voice)
         self._heights.append(heard.heights)
         start, end = self.steps, self._levels.end
         self._audio.end = end - len(audio)
@@ -85,7 +87,7 @@ class TwoStreamScorer:
                 lips, first, audio[first - start :], weights[first - start :], levels[first - start :]
             )
         self.audio_weights.append(weights)
-        return audio, levels
+        return Observations(audio, levels, self._own_voice.read(start, end))
 
     def _weigh(self, lips: LipModel, start: int, scores: Floats, weights: Floats, levels: Floats) -> None:
         """Turn the audio's scores into those of both streams, in place."""

@@ -24,8 +24,8 @@ def variant(engine: Engine, streams: Streams, require: tuple[Requirement, ...] |
     """The engine on these streams. It learns nothing, so that no file affects another."""
     require = engine.config.require if require is None else require
     config = msgspec.structs.replace(engine.config, streams=streams, require=require, learn=False)
-    verifier = engine.verifier if "voice" in require else None
-    return replace(engine, config=config, learner=None, verifier=verifier)
+    speakers = engine.speakers if "voice" in require else None
+    return replace(engine, config=config, learner=None, speakers=speakers)
 
 
 def under(condition: Condition, clip: Clip, reference: Reference) -> Clip:

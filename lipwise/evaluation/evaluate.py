@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lipwise.config import Config, Streams
-from lipwise.core.engine import Engine, load_voice_model
+from lipwise.core.engine import Engine
+from lipwise.core.speakers import load_voice_model
 from lipwise.corpus.clips import Clip, read_clip
 from lipwise.corpus.parallel import map_job
 from lipwise.errors import LipwiseError

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from lipwise.config import Config
-from lipwise.core.engine import Engine, default_or_named_grammar, load_verifier
+from lipwise.core.engine import Engine, default_or_named_grammar
+from lipwise.core.speakers import Speakers, load_verifier
 from lipwise.corpus.clips import Clip
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
@@ -26,6 +27,6 @@ def trained_engine(clips: Sequence[Clip], config: Config, seed: int) -> Engine:
     from lipwise.training.train import train_model
 
     model = train_model(clips, seed=seed)
-    vocabulary = Vocabulary.of(default_or_named_grammar(config, model), model, config.wake_phrase)
-    verifier = load_verifier(config) if "voice" in config.require else None
-    return Engine(config, model, vocabulary, model.lips, verifier)
+    vocabulary = Vocabulary.of(default_or_named_grammar(config, model), model, config)
+    speakers = Speakers(config, load_verifier(config)) if "voice" in config.require else None
+    return Engine(config, model, vocabulary, model.lips, speakers)

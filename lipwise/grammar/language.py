@@ -53,6 +53,8 @@ class Grammar:
         self.files = files
         """Every file that was read."""
         self.prefix = prefix
+        self.name = ""
+        """Its path or built-in name, as given."""
         self._network = network
 
     def interpret(self, words: Sequence[str]) -> Meaning | None:
@@ -128,6 +130,7 @@ def load_grammar(path_or_shipped_name: str | Path, known: Container[str] = ()) -
         grammar = parse_grammar(text, known, path.parent)
     except GrammarError as error:
         raise GrammarError(f"{path}: {error}") from None
+    grammar.name = str(path_or_shipped_name)
     grammar.files = (path, *grammar.files)
     return grammar
 

@@ -1,9 +1,10 @@
 """A grammar's rules written out as one network of states, which keeps the tags that give a meaning."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lipwise.events import Value
 from lipwise.grammar.expansions import (
     Choice,
     Expansion,
@@ -27,6 +28,8 @@ _TOO_LARGE = f"the grammar is too large: over {MOST_PARTS:,} words once its rule
 class Meaning:
     intent: str | None
     slots: dict[str, str]
+    written: str = field(default="", compare=False)
+    values: dict[str, Value | list[Value]] = field(default_factory=dict, compare=False)
 
 
 class _Intent(NamedTuple):

@@ -9,7 +9,8 @@ import numpy as np
 
 from lipwise.config import FrameSelection
 from lipwise.errors import LipwiseError
-from lipwise.features import audio, mfcc
+from lipwise.features import mfcc
+from lipwise.features.audio import DEFAULT_FEATURES, FeatureSettings
 from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
 from lipwise.models import storage
 from lipwise.models.acoustic.gaussians import GaussianScorer
@@ -20,15 +21,6 @@ from lipwise.models.units import PhoneUnits, Units, WordUnits
 from lipwise.models.visual.lips import LipModel
 
 BUNDLED = Path(__file__).parents[1] / "data" / "english"
-
-_FEATURES: dict[str, float | list[float]] = {
-    "sample_rate": SAMPLE_RATE,
-    "window": mfcc.WINDOW,
-    "hop": mfcc.HOP,
-    "bands": mfcc.BANDS,
-    "statics": audio.STATICS,
-    "delta_time_constants": list(audio.TIME_CONSTANTS),
-}
 
 
 class Costs(NamedTuple):
@@ -62,7 +54,7 @@ class Calibration:
 
 
 class _Description(msgspec.Struct):
-    features: dict[str, float | list[float]]
+    features: FeatureSettings
     tuning: Tuning
     word_states: dict[str, int] | None
     """Null for a model of phones, whose scorer is a network."""
@@ -77,6 +69,7 @@ class Model:
     calibration: Calibration
     lips: LipModel | None = None
     checksum: str = ""
+    features: FeatureSettings = DEFAULT_FEATURES
 
     @property
     def step(self) -> Samples:
@@ -95,25 +88,25 @@ class Model:
 
     def acoustic_stream(self, setting: FrameSelection | None = None) -> AcousticStream:
         kept = self.frames_kept(setting or FrameSelection())
-        return AcousticStream(self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept)
+        return AcousticStream(
+            self.features, self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept
+        )
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}
         for name in ("scorer", "judge", "calibration", "lips"):
             arrays |= storage.prefixed(name, storage.flatten(getattr(self, name) or ()))
         if isinstance(self.units, WordUnits):
-            storage.save(folder, _Description(_FEATURES, self.tuning, self.units.lengths), arrays)
+            storage.save(folder, _Description(self.features, self.tuning, self.units.lengths), arrays)
             return
         for name in ("scorer.expand", "scorer.contract", "scorer.last.weights"):
             arrays[name] = arrays[name].astype(np.float16)
         arrays |= {"halves": self.units.halves, "skippable": self.units.skippable}
-        storage.save(folder, _Description(_FEATURES, self.tuning, None), arrays)
+        storage.save(folder, _Description(self.features, self.tuning, None), arrays)
 
     @classmethod
     def load(cls, folder: Path = BUNDLED) -> "Model":
         described, arrays, checksum = storage.load(folder, _Description)
-        if described.features != _FEATURES:
-            raise LipwiseError(f"{folder}: the model was made with other feature settings than {_FEATURES}")
         words, lips, scorer = (
             described.word_states,
             storage.section(arrays, "lips"),
@@ -128,6 +121,7 @@ class Model:
                 calibration=storage.rebuild(Calibration, storage.section(arrays, "calibration")),
                 lips=storage.rebuild(LipModel, lips) if lips else None,
                 checksum=checksum,
+                features=described.features,
             )
         except (KeyError, TypeError) as error:
             raise LipwiseError(f"{folder}: the description does not match the arrays") from error

@@ -34,6 +34,7 @@ class GaussianScorer:
         """It keeps nothing between frames, so every stream can use the same one."""
         return self
 
-    def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
+    def push(self, frames: Floats, sources: Ints, last: bool = False) -> tuple[Floats, Floats]:
         """Scores (steps, states), each the mean over the rows of `frames` that a row of `sources` names."""
-        return np.asarray(self.scores(frames)[sources].sum(axis=1) / np.float32(sources.shape[1]))
+        scores = self.scores(frames)[sources].sum(axis=1) / np.float32(sources.shape[1])
+        return scores, scores[:, :0]  # It cannot tell one voice from another.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipwise.models.layers import Projection
+from lipwise.models.layers import Layers, Projection, run_layers
 from lipwise.numeric import Floats, Ints, add_product, compiled
 
 NORM_EPSILON = 1e-5
@@ -25,6 +25,8 @@ class Network:
     contract: Floats
     """(blocks, hidden, width)"""
     last: Projection
+    own_voice: Layers = ()
+    """From the same rows as `last`: the log odds that this step's voice also spoke 1, 2, ... steps ago."""
 
     @property
     def state_count(self) -> int:
@@ -104,9 +106,10 @@ class NetworkStream:
         self._past = np.zeros((blocks, taps - 1, width), np.float32)
         self._owed = network.lags.astype(np.int64)
 
-    def push(self, frames: Floats, sources: Ints, last: bool = False) -> Floats:
-        """Scores (steps, states) from each step's middle source. They lag by the look-ahead until `last`."""
+    def push(self, frames: Floats, sources: Ints, last: bool = False) -> tuple[Floats, Floats]:
+        """Scores and `own_voice`, from each step's middle source. They lag by the look-ahead until `last`."""
         frames = frames[sources[:, sources.shape[1] // 2]]
         net = self._network
         weights = net.filters, net.lags, net.expand, net.expand_bias, net.contract
-        return net.last(_run_blocks(net.first(frames), self._past, self._owed, last, *weights))
+        rows = _run_blocks(net.first(frames), self._past, self._owed, last, *weights)
+        return net.last(rows), run_layers(net.own_voice, rows) if net.own_voice else rows[:, :0]

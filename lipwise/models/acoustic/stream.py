@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipwise.features.audio import DIMENSIONS, HEIGHT, AudioFrontEnd
+from lipwise.features.audio import DIMENSIONS, HEIGHT, AudioFrontEnd, FeatureSettings
 from lipwise.models.acoustic.gaussians import GaussianScorer
 from lipwise.models.acoustic.network import Network
 from lipwise.models.layers import Projection
@@ -38,6 +38,8 @@ class AcousticScores:
     """Power, on the scale of the input."""
     heights: Floats
     """The log of the level over the noise floor."""
+    own_voice: Floats
+    """(steps, delays) Log odds that the step's voice also spoke 1, 2, ... steps before. May be empty."""
 
 
 @compiled
@@ -55,6 +57,7 @@ class AcousticStream:
 
     def __init__(
         self,
+        features: FeatureSettings,
         scorer: GaussianScorer | Network,
         judge: FrameSelector,
         stride: int,
@@ -62,7 +65,7 @@ class AcousticStream:
         r: int,
         n: int,
     ) -> None:
-        self._front_end = AudioFrontEnd()
+        self._front_end = AudioFrontEnd(features)
         self._scorer = scorer.open()
         self._scale = np.float32(scale)
         self._judge, self._stride, self._r, self._n = judge, stride, r, n
@@ -83,9 +86,9 @@ class AcousticStream:
         _nearest_kept(kept, n, nearest)
         end = self._used + max(0, len(judged) - self._used) // stride * stride
         sources = (np.cumsum(kept, dtype=np.int64) - 1)[nearest[self._used : end]].reshape(-1, stride)
-        scores = self._scorer.push(judged[kept], sources, last)
+        scores, own_voice = self._scorer.push(judged[kept], sources, last)
         scores *= self._scale
         self._frames, self._used = frames[end - end % n :], end % n
         self._measures = measures[len(scores) * stride :]
         by_step = measures[: len(scores) * stride].reshape(-1, stride, 2).max(axis=1)
-        return AcousticScores(scores, by_step[:, 0], by_step[:, 1])
+        return AcousticScores(scores, by_step[:, 0], by_step[:, 1], own_voice)

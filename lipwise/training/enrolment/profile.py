@@ -8,7 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lipwise.config import Config
-from lipwise.core.engine import load_model, load_voice_model
+from lipwise.core.engine import load_model
+from lipwise.core.speakers import load_voice_model
 from lipwise.corpus.augment import NoiseMaker, other_voices
 from lipwise.corpus.clips import Clip
 from lipwise.decoding.lip_check import states_said

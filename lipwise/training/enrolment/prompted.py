@@ -79,7 +79,7 @@ class PromptedEnrolment:
 
     def _prompts_engine(self) -> Engine:
         vocabulary = Vocabulary.of(one_sentence(self._prompts[self.done]), self._engine.model)
-        return replace(self._engine, vocabulary=vocabulary, verifier=None)
+        return replace(self._engine, vocabulary=vocabulary, speakers=None)
 
     def push(self, item: Item) -> str | None:
         """After each attempt: an empty text if it was kept, or else why it was not."""
