@@ -1,5 +1,6 @@
 """The parts that a grammar's rules are made of. A plain `str` is one spoken word."""
 
+from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
 from lipwise.errors import LipwiseError
@@ -56,6 +57,14 @@ class Rules(NamedTuple):
     named: dict[str, Expansion]
     public: list[tuple[str | None, Expansion]]
     """Each intent, and what says it."""
+
+
+def match_name(typed: str, names: Collection[str]) -> str | None:
+    """The name as typed or, failing that, the only one that differs from it by letter case."""
+    if typed in names:
+        return typed
+    alike = {name for name in names if name.casefold() == typed.casefold()}
+    return alike.pop() if len(alike) == 1 else None
 
 
 class GrammarError(LipwiseError):

@@ -10,7 +10,7 @@ import numpy as np
 
 from lipwise.errors import LipwiseError
 from lipwise.grammar.automaton import Arc, Automaton, determinise, minimise
-from lipwise.grammar.expansions import Choice, Expansion, GrammarError, Repeat, Rules, Series
+from lipwise.grammar.expansions import Choice, Expansion, GrammarError, Repeat, Rules, Series, match_name
 from lipwise.grammar.jsgf import read_rules
 from lipwise.grammar.phrases import LARGEST_FILE, Phrases
 from lipwise.grammar.rule_network import Meaning, RuleNetwork
@@ -62,6 +62,20 @@ class Grammar:
         if tuple(words[: len(self.prefix)]) != self.prefix:
             return None
         return self._network.interpret(words[len(self.prefix) :])
+
+    @property
+    def intents(self) -> tuple[str, ...]:
+        """The public rules' names, in order. A list of phrases has none."""
+        return tuple(name for name, _ in self._network.rules.public if name is not None)
+
+    def of_intent(self, name: str) -> "Grammar | None":
+        """One public rule alone, or None. Letter case counts only between names that differ by no more."""
+        if (intent := match_name(name, self.intents)) is None:
+            return None
+        named, public = self._network.rules
+        grammar = _compile(Rules(named, [rule for rule in public if rule[0] == intent]), self.files)
+        grammar.name = self.name
+        return grammar
 
     def with_prefix(self, words: Sequence[str]) -> "Grammar":
         """With a wake phrase ahead of every sentence. It adds nothing to the meaning."""

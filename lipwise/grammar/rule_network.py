@@ -48,7 +48,7 @@ class RuleNetwork:
         self.steps: dict[int, tuple[str, int]] = {}
         self.forks: dict[int, list[tuple[int, float]]] = {END: []}
         self._marks: dict[int, _Mark] = {}
-        self._rules = rules.named
+        self.rules = rules
         self._built: dict[tuple[str, int], int] = {}
         self._rule_entries: dict[tuple[str, int], int] = {}
         self._open_rules: dict[str, int] = {}
@@ -70,7 +70,7 @@ class RuleNetwork:
         if isinstance(part, RuleReference):
             if (name := part.name.casefold()) not in sizes:
                 sizes[name] = 1  # What the rule counts for inside itself.
-                sizes[name] = self._unshared_size(self._rules[name], sizes, depth + 1)
+                sizes[name] = self._unshared_size(self.rules.named[name], sizes, depth + 1)
             return sizes[name]
         if not isinstance(part, Series | Choice):
             return self._unshared_size(part.part, sizes, depth + 1)
@@ -130,7 +130,7 @@ class RuleNetwork:
                 )
             entry = self._rule_entries[name, after] = self._fork([])
             self._open_rules[name] = reference.line
-            self.forks[entry].append((self._build(self._rules[name], after, depth), 0.0))
+            self.forks[entry].append((self._build(self.rules.named[name], after, depth), 0.0))
             del self._open_rules[name]
         return self._rule_entries[name, after]
 

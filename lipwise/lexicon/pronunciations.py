@@ -7,9 +7,11 @@ import re
 import sqlite3
 import unicodedata
 from base64 import b64decode, b64encode
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
+from functools import cache
 
 import gruut_lang_en
 
@@ -37,19 +39,34 @@ _ALSO_SAID = {
     "zero": ["Z IH R OW", "Z IY R OW"],
 }  # fmt: skip
 _LETTERS_IN_VIEW = 3
+_ROWS, _PAGE = 128_877, 256
 
 
 def _phones(ipa: str) -> Pronunciation:
     return tuple(_FROM_IPA[symbol] for symbol in re.sub("[ˈˌ_]", "", ipa).split())
 
 
-def _look_up(words: Collection[str]) -> dict[str, list[Pronunciation]]:
-    query = "SELECT word, phonemes FROM word_phonemes WHERE word IN (SELECT value FROM json_each(?))"
+def _query(sql: str, *lists: Iterable[int | str]) -> list[tuple[str, str]]:
     address = (gruut_lang_en.get_lang_dir() / "lexicon.db").as_uri() + "?immutable=1"
-    found = defaultdict(list)
     with closing(sqlite3.connect(address, uri=True)) as dictionary:
-        for word, ipa in dictionary.execute(query, [json.dumps(list(words))]):
-            found[word].append(_phones(ipa))
+        return dictionary.execute(sql, [json.dumps(list(items)) for items in lists]).fetchall()
+
+
+@cache
+def _guide_words() -> list[str]:
+    """The last word of each page. The dictionary has no index, but its rows are in order."""
+    sql = "SELECT word, phonemes FROM word_phonemes WHERE id IN (SELECT value FROM json_each(?))"
+    return [word for word, _ in _query(sql, range(_PAGE, _ROWS, _PAGE))]
+
+
+def _look_up(words: Collection[str]) -> dict[str, list[Pronunciation]]:
+    pages = {find(_guide_words(), word) for word in words for find in (bisect_left, bisect_right)}
+    sql = f"""SELECT word, phonemes FROM json_each(?) AS page CROSS JOIN word_phonemes AS entry
+        ON entry.id > page.value * {_PAGE} AND entry.id <= (page.value + 1) * {_PAGE}
+        WHERE word IN (SELECT value FROM json_each(?))"""
+    found = defaultdict(list)
+    for word, ipa in _query(sql, sorted(pages), words):
+        found[word].append(_phones(ipa))
     return found
 
 

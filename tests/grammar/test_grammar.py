@@ -59,6 +59,15 @@ def test_the_public_rule_is_the_intent_and_tags_are_slots():
     assert "attic" not in grammar.words
 
 
+def test_one_intent_is_a_grammar_of_its_own():
+    grammar = parse_grammar("public <go> = go <how>; public <eStop> = stop <how> {how}; <how> = now;")
+    assert grammar.intents == ("go", "eStop")
+    assert sentences(grammar.of_intent("ESTOP")) == {"stop now"}
+    assert grammar.of_intent("eStop").interpret(["stop", "now"]) == Meaning("eStop", {"how": "now"})
+    assert grammar.of_intent("how") is None
+    assert parse_grammar("go").intents == ()
+
+
 def test_a_tag_or_repeat_takes_only_the_item_before_it():
     assert slots(rule("go far {a} (and back) {b}"), "go far and back") == {
         "a": "far",
