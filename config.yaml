@@ -29,7 +29,7 @@ threshold: 0.7      # the least confidence of a final, from 0 to 1
 require: []         # lips: the face in view must be saying it; voice: the voice must be enrolled
 
 endpoints:               # seconds of pause that end an utterance, by where the grammar stands
-  finished: 0.06         # a whole sentence, and nothing can follow
+  finished: 0.15         # a whole sentence, and its speaker has stopped
   extendable: 0.7        # a whole sentence, but more could follow
   unfinished: 1.0        # in the middle of a sentence
   longest_utterance: 30  # seconds; a longer one is rejected

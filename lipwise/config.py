@@ -28,7 +28,7 @@ class FrameSelection(Section, frozen=True):
 class Endpoints(Section, frozen=True):
     """Seconds of silence that end an utterance, by where the grammar stands."""
 
-    finished: Wait = 0.06
+    finished: Wait = 0.15
     extendable: Wait = 0.7
     unfinished: Wait = 1.0
     longest_utterance: Annotated[float, msgspec.Meta(ge=1, le=120)] = 30.0

@@ -11,7 +11,7 @@ import msgspec
 from lipwise.cli.keygen import add_key_options
 from lipwise.cli.options import config_from
 from lipwise.config import DEFAULT_PUBLISH
-from lipwise.events import Error, Event, Final, Partial, Rejected, Status
+from lipwise.events import Error, Event, Final, Partial, Rejected, Status, Wake
 
 _MOST_SOURCES = 1000
 
@@ -20,7 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("publish", nargs="?", metavar="ADDR", help=f"the daemon's --publish (default: {DEFAULT_PUBLISH})")
     add("--config", type=Path, metavar="FILE", help="take the address from the daemon's settings")
-    add("--topic", action="append", default=[], help="only these: partial, final, rejected, status, error")
+    add(
+        "--topic",
+        action="append",
+        default=[],
+        help="only this: wake, partial, final, rejected, status, error",
+    )
     add("--json", action="store_true", help="print each event whole, one a line")
     add_key_options(parser)
 
@@ -71,6 +76,8 @@ def _describe(event: Event) -> str:
     match event:
         case Partial():
             return f"{event.text} ..."
+        case Wake():
+            return f"{event.text}  ({event.confidence:.0%})"
         case Final():
             slots = json.dumps(event.slots, ensure_ascii=False) if event.slots else None
             speaker = f"by {event.speaker.name}" if event.speaker and event.speaker.name else None
