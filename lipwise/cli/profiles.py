@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lipwise.errors import LipwiseError
 from lipwise.models.model import BUNDLED, Model
-from lipwise.models.profiles import Profile, profiles_folder
+from lipwise.models.profiles import PARTS, Profile, profiles_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _summary(profile: Profile, model: Model) -> str:
-    parts = [part for part in ("voice", "lips") if profile.has(part)]
+    parts = [part for part in PARTS if profile.has(part)]
     try:
-        origins = {part: profile.made_with(part) for part in parts}
+        for part in parts:
+            profile.checksum(part)
     except LipwiseError as error:
         return f"damaged: {error}"
-    changed = origins.get("lips", model.checksum) != model.checksum
+    changed = "lips" in parts and not profile.lips_fit(model)
     return " and ".join(parts) + (" (its base model is another one, or has changed)" if changed else "")
 
 

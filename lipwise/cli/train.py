@@ -1,7 +1,6 @@
 """`lipwise train`: a word model from the user's own recordings."""
 
 import argparse
-import os
 from pathlib import Path
 
 from lipwise.cli.options import add_cluster_option, media_files
@@ -24,13 +23,13 @@ def run(args: argparse.Namespace) -> int:
     from lipwise.corpus.manifest import read_manifest
     from lipwise.corpus.parallel import workers
     from lipwise.media.files import read_sound
+    from lipwise.models.profiles import is_among_profiles
+    from lipwise.models.storage import check_destination
     from lipwise.training.train import train_model
 
-    nearest = next(
-        folder for folder in (args.out.absolute(), *args.out.absolute().parents) if folder.exists()
-    )
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise LipwiseError(f"{args.out}: cannot write a folder here")
+    check_destination(args.out, "model")
+    if is_among_profiles(args.out):
+        raise LipwiseError(f"{args.out}: this is where profiles are kept; choose another folder")
     rows = read_manifest(args.manifest, ["path", "text"])
     noises = [read_sound(file) for file in media_files([args.noise])] if args.noise else []
     with workers(args.scheduler):

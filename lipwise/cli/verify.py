@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from lipwise.cli.options import config_from, media_files
-from lipwise.core.speakers import load_verifier
+from lipwise.core.speakers import Speakers
 from lipwise.errors import LipwiseError
 from lipwise.media.files import read_media
 from lipwise.media.stream import Sound
@@ -30,7 +30,7 @@ def _verdict(verifier: Verifier, source: str) -> Verdict:
 
 
 def run(args: argparse.Namespace) -> int:
-    verifier, status = load_verifier(config_from(args)), 0
+    verifier, status = Speakers(config_from(args)).verifier, 0
     if verifier is None:
         raise LipwiseError("no one is enrolled: see `lipwise enroll`")
     for source in media_files(args.files):

@@ -9,7 +9,7 @@ import msgspec
 
 from lipwise.config import Config
 from lipwise.core.learning import Learner
-from lipwise.core.speakers import Speakers, load_verifier
+from lipwise.core.speakers import Speakers
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
 from lipwise.grammar.language import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar, parse_grammar
@@ -73,7 +73,7 @@ class Engine:
             raise LipwiseError("lips alone need a lip model: give a --profile, or a --model trained on video")
         if config.streams == "video" and config.require:
             raise LipwiseError("--require compares with the sound, so it cannot go with --streams video")
-        speakers = Speakers(config, load_verifier(config))
+        speakers = Speakers(config)
         if "voice" in config.require and speakers.verifier is None:
             raise LipwiseError("--require voice needs someone to be enrolled: see `lipwise enroll`")
         grammar = default_or_named_grammar(config, model)

@@ -10,7 +10,6 @@ from lipwise.decoding.lip_check import lip_objection
 from lipwise.decoding.stream_weights import is_familiar
 from lipwise.decoding.two_streams import ScoredSteps
 from lipwise.events import Result
-from lipwise.models import storage
 from lipwise.models.model import Model
 from lipwise.models.profiles import OwnLips, Profile
 from lipwise.models.visual.stream import QUALITY
@@ -63,5 +62,5 @@ class Learner:
                     "profile %r was changed elsewhere; what is learned here is not saved", self._profile.name
                 )
                 return
-            self._profile.save("lips", storage.flatten(self.lips), self._model.checksum)
+            self._profile.save_lips(self.lips, self._model)
             self._stored = self._profile.checksum("lips")

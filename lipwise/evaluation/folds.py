@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from lipwise.config import Config
 from lipwise.core.engine import Engine, default_or_named_grammar
-from lipwise.core.speakers import Speakers, load_verifier
+from lipwise.core.speakers import Speakers
 from lipwise.corpus.clips import Clip
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.errors import LipwiseError
@@ -28,5 +28,5 @@ def trained_engine(clips: Sequence[Clip], config: Config, seed: int) -> Engine:
 
     model = train_model(clips, seed=seed)
     vocabulary = Vocabulary.of(default_or_named_grammar(config, model), model, config)
-    speakers = Speakers(config, load_verifier(config)) if "voice" in config.require else None
+    speakers = Speakers(config) if "voice" in config.require else None
     return Engine(config, model, vocabulary, model.lips, speakers)

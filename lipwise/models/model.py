@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -57,7 +57,15 @@ class _Description(msgspec.Struct):
     features: FeatureSettings
     tuning: Tuning
     word_states: dict[str, int] | None
-    """Null for a model of phones, whose scorer is a network."""
+    """Null for a model of phones."""
+    scorer: Literal["gaussians", "network"] | None = None
+    lexicon: Literal["whole words", "english"] | None = None
+    """How words become states: by `word_states`, or by the English dictionary's phones."""
+
+    def __post_init__(self) -> None:
+        # Format 1 names neither, and has only these two pairs.
+        self.scorer = self.scorer or ("gaussians" if self.word_states else "network")
+        self.lexicon = self.lexicon or ("whole words" if self.word_states else "english")
 
 
 @dataclass(frozen=True)
@@ -96,26 +104,29 @@ class Model:
         arrays: storage.Arrays = {}
         for name in ("scorer", "judge", "calibration", "lips"):
             arrays |= storage.prefixed(name, storage.flatten(getattr(self, name) or ()))
+        described = _Description(self.features, self.tuning, None, "gaussians", "english")
         if isinstance(self.units, WordUnits):
-            storage.save(folder, _Description(self.features, self.tuning, self.units.lengths), arrays)
-            return
-        for name in ("scorer.expand", "scorer.contract", "scorer.last.weights"):
-            arrays[name] = arrays[name].astype(np.float16)
-        arrays |= {"halves": self.units.halves, "skippable": self.units.skippable}
-        storage.save(folder, _Description(self.features, self.tuning, None), arrays)
+            described.lexicon, described.word_states = "whole words", self.units.lengths
+        else:
+            arrays |= {"halves": self.units.halves, "skippable": self.units.skippable}
+        if isinstance(self.scorer, Network):
+            described.scorer = "network"
+            for name in ("scorer.expand", "scorer.contract", "scorer.last.weights"):
+                arrays[name] = arrays[name].astype(np.float16)
+        storage.save(folder, described, arrays, "model")
 
     @classmethod
     def load(cls, folder: Path = BUNDLED) -> "Model":
-        described, arrays, checksum = storage.load(folder, _Description)
-        words, lips, scorer = (
-            described.word_states,
-            storage.section(arrays, "lips"),
-            storage.section(arrays, "scorer"),
-        )
+        described, arrays, checksum = storage.load(folder, _Description, "model")
+        lips, scorer = storage.section(arrays, "lips"), storage.section(arrays, "scorer")
         try:
             model = cls(
-                units=WordUnits(words) if words else PhoneUnits(arrays["halves"], arrays["skippable"]),
-                scorer=storage.rebuild(GaussianScorer, scorer) if words else storage.rebuild(Network, scorer),
+                units=PhoneUnits(arrays["halves"], arrays["skippable"])
+                if described.lexicon == "english"
+                else WordUnits(described.word_states or {}),
+                scorer=storage.rebuild(Network, scorer)
+                if described.scorer == "network"
+                else storage.rebuild(GaussianScorer, scorer),
                 judge=storage.rebuild(FrameSelector, storage.section(arrays, "judge")),
                 tuning=described.tuning,
                 calibration=storage.rebuild(Calibration, storage.section(arrays, "calibration")),

@@ -125,15 +125,13 @@ def test_a_write_that_is_cut_short_leaves_the_old_profile(engine, monkeypatch):
 
     monkeypatch.setattr(Path, "replace", die_before_the_description)
     with pytest.raises(KeyboardInterrupt):
-        profile.save("voice", {"other": np.zeros(3)}, "")
+        profile.save_voice(replace(profile.voice(), seconds=1.0))
     assert profile.checksum("voice") == before
 
 
 def test_a_changed_base_model_is_reported(engine, tmp_path):
     model = Model.load()
-    replace(model, calibration=replace(model.calibration, word=model.calibration.sentence)).save(
-        tmp_path / "model"
-    )
+    replace(model, units=replace(model.units, skippable=~model.units.skippable)).save(tmp_path / "model")
     with pytest.raises(LipwiseError, match="base model has changed"):
         Engine.load(Config(model=str(tmp_path / "model"), profile="s1"))
 

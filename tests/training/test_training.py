@@ -77,7 +77,7 @@ def test_a_model_comes_back_whole(tmp_path):
         ("*.json", lambda data: data[:40], "damaged"),
         (
             "*.json",
-            lambda data: data.replace(b'"format_version": 1', b'"format_version": 99'),
+            lambda data: data.replace(b'"format_version": 2', b'"format_version": 99'),
             "newer Lipwise",
         ),
         ("*.json", lambda data: data.replace(b'"ein": ', b'"ein": 1'), "does not match"),

@@ -92,7 +92,7 @@ class VoiceModel:
     @classmethod
     def load(cls, folder: Path | None = None) -> "VoiceModel":
         """The bundled model, unless given the folder of another."""
-        description, stored, checksum = storage.load(folder or BUNDLED, VoiceDescription)
+        description, stored, checksum = storage.load(folder or BUNDLED, VoiceDescription, "voice model")
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
         background, groups = (
             Mixtures(*(arrays[f"{name}.{part}"] for part in _MIXTURE_PARTS))
@@ -116,7 +116,15 @@ class VoiceModel:
             scales = 127 / np.abs(cohort.members).max(axis=1, keepdims=True)
             arrays[f"{name}.cohort"] = np.round(cohort.members * scales).astype(np.int8)
             arrays[f"{name}.centre"] = cohort.centre
-        storage.save(folder, self.description, arrays)
+        storage.save(folder, self.description, arrays, "voice model")
+
+    def objection_to(self, voice: Voiceprint) -> str | None:
+        if voice.model_checksum != self.checksum:
+            return "the voice was learnt with another voice model; enrol again"
+        for vector, cohort in zip(voice.vectors, self.cohorts, strict=True):
+            if vector.shape != cohort.centre.shape or not np.isfinite(vector).all():
+                return "the voiceprint is damaged; enrol again"
+        return None
 
     def enroll(self, sounds: Iterable[Floats]) -> Voiceprint:
         """From 16 kHz recordings of one person saying anything."""
@@ -175,12 +183,11 @@ class Verifier:
     def __init__(
         self, model: VoiceModel, prints: Mapping[str, Voiceprint], threshold: float = DEFAULT_THRESHOLD
     ) -> None:
-        if stale := [name for name, voice in prints.items() if voice.model_checksum != model.checksum]:
-            raise LipwiseError(
-                f"{', '.join(stale)}: the voice was learnt with another voice model; enrol again"
-            )
+        for name, voice in prints.items():
+            if objection := model.objection_to(voice):
+                raise LipwiseError(f"{name}: {objection}")
         self.model, self.threshold = model, threshold
-        self._names = list(prints)
+        self.names = list(prints)
         self.handicaps = np.array([voice.handicap for voice in prints.values()])
         self._enrolled = model.place(voice.vectors for voice in prints.values()) if prints else []
 
@@ -201,11 +208,11 @@ class Verifier:
     def judge(self, evidence: Evidence) -> Verdict:
         if evidence.seconds < LEAST_TO_VERIFY:
             return Verdict(Speaker(None, None, "too little speech"))
-        if not self._names:
+        if not self.names:
             return Verdict(Speaker(None, None, "unknown voice"))
         values = self.scores(self.likeness(evidence))
-        scores = dict(zip(self._names, values.round(3).tolist(), strict=True))
-        name = self._names[values.argmax()]
+        scores = dict(zip(self.names, values.round(3).tolist(), strict=True))
+        name = self.names[values.argmax()]
         if values.max() >= self.threshold:
             return Verdict(Speaker(name, scores[name]), scores)
         return Verdict(Speaker(None, scores[name], "unknown voice"), scores)

@@ -14,7 +14,6 @@ from lipwise.corpus.augment import NoiseMaker, other_voices
 from lipwise.corpus.clips import Clip
 from lipwise.decoding.lip_check import states_said
 from lipwise.errors import LipwiseError
-from lipwise.models import storage
 from lipwise.models.acoustic.network import Network
 from lipwise.models.model import Model
 from lipwise.models.profiles import OwnLips, Profile
@@ -91,8 +90,8 @@ def enrol(profile: Profile, clips: Sequence[Clip], config: Config) -> str:
         voice = voices.enroll(clip.sound for clip in clips)
         if readable:
             model = load_model(config)
-            profile.save("lips", storage.flatten(learn_lips(readable, model)), model.checksum)
-    profile.save("voice", voice.arrays(), voices.checksum)
+            profile.save_lips(learn_lips(readable, model), model)
+    profile.save_voice(voice)
     summary = f"Enrolled {profile.name}: voice from {voice.seconds:.0f} s of speech"
     if readable:
         option = f"--profile {shlex.quote(profile.name)}"

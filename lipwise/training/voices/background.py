@@ -22,7 +22,7 @@ from lipwise.features.voice import CEPSTRA, band_powers, cepstral_frames, speech
 from lipwise.media.files import read_sound
 from lipwise.media.stream import SAMPLE_RATE, to_samples
 from lipwise.models.mixtures import Mixtures
-from lipwise.models.storage import DESCRIPTION_FILE
+from lipwise.models.storage import check_destination
 from lipwise.models.voices import LEAST_TO_VERIFY, ScoreCalibration, VoiceDescription, VoiceModel
 from lipwise.models.voices.encoder import NO_EVIDENCE, Candidates, VoiceEncoder
 from lipwise.models.voices.mixture import VoiceMixture, unit
@@ -204,7 +204,6 @@ def train_background(
         )
     if steps < 1:
         raise LipwiseError(f"steps must be 1 or more, not {steps}")
-    if (out / DESCRIPTION_FILE).exists():
-        VoiceModel.load(out)  # Refuses a folder that holds something else, which saving would replace.
+    check_destination(out, "voice model")
     fit_background(read_speakers(read_manifest(manifest, ["speaker"])), steps, seed).save(out)
     return VoiceModel.load(out)
