@@ -60,7 +60,8 @@ def _guide_words() -> list[str]:
 
 
 def _look_up(words: Collection[str]) -> dict[str, list[Pronunciation]]:
-    pages = {find(_guide_words(), word) for word in words for find in (bisect_left, bisect_right)}
+    filed = [word.replace(".", "") for word in words]
+    pages = {find(_guide_words(), word) for word in filed for find in (bisect_left, bisect_right)}
     sql = f"""SELECT word, phonemes FROM json_each(?) AS page CROSS JOIN word_phonemes AS entry
         ON entry.id > page.value * {_PAGE} AND entry.id <= (page.value + 1) * {_PAGE}
         WHERE word IN (SELECT value FROM json_each(?))"""
