@@ -1,106 +1,138 @@
-"""Keeps compiled kernels on disk, and does without where no folder of the user's own is writable."""
-# mypy: disable-error-code="no-untyped-call"
+"""Keeps compiled kernels on disk, and does without where no folder of the user's own is writable.
+
+numba watches only a kernel's own file, though it builds in the constants and the kernels of other files.
+So each kernel's cache folder is named after all of those.
+"""
 
 import hashlib
 import inspect
+import json
 import logging
+import os
+import pickle
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import Enum
 from functools import cache
 from pathlib import Path
-from types import CodeType
+from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching
-from numba.core.runtime.nrt import rtsys
+import platformdirs
+from numba.core import event
 from numba.extending import is_jitted
 
 log = logging.getLogger(__name__)
 
+_LEAST_FREE_BYTES = 20 << 20  # numba lets a failure to save end the program.
 _Function = Callable[..., Any]
+_keys: dict[_Function, str] = {}
 
 
 def cached_kernel(function: _Function, **options: Any) -> _Function:
-    """`numba.njit(cache=True)`, in $NUMBA_CACHE_DIR, else beside the source, else in the user's cache."""
-    kernel: Any = numba.njit(**options)(function)
+    """`numba.njit(cache=True)`, in $NUMBA_CACHE_DIR, else beside the source, else in the user's cache.
+
+    The constants that it reads must be defined above it.
+    """
+    source = Path(inspect.getfile(function))
+    inputs = _built_in(tuple(v for name, v in function.__globals__.items() if not name.startswith("__")))
+    _keys[function] = key = _digest(
+        source.read_bytes(), json.dumps(options, default=sorted).encode(), *inputs
+    )
+    folder = _folder(source, function.__name__, key)
+    # The folder is read while decorating. The program's other users of numba keep their own.
+    config: Any = numba.config
+    theirs, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
     try:
-        kernel._cache = _OnDisk(function)
-    except RuntimeError:
-        kernel._cache = _Nowhere()
-    return kernel  # type: ignore[no-any-return]
+        return numba.njit(cache=folder is not None, **options)(function)  # type: ignore[no-any-return]
+    finally:
+        config.CACHE_DIR = theirs
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+def _built_in(value: Any, within_module: bool = False) -> Iterator[bytes]:
+    """What compiled code could take from a global."""
+    if isinstance(value, int | float | str | np.generic | np.dtype | Enum):
+        yield repr(value).encode()
+    elif isinstance(value, np.ndarray):
+        yield repr((value.shape, value.dtype)).encode() + value.tobytes()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _built_in(item, within_module)
+    elif isinstance(value, type):
+        yield repr(list(value) if issubclass(value, Enum) else getattr(value, "_fields", "")).encode()
+    elif isinstance(value, ModuleType) and value.__name__.startswith("lipwise.") and not within_module:
+        yield from _built_in(tuple(v for name, v in vars(value).items() if not name.startswith("__")), True)
+    elif is_jitted(value):
+        yield _keys.get(value.py_func, "").encode()
+
+
+@cache
+def _root(beside: Path) -> Path | None:
+    """Cached code is run when it is loaded, so a temporary folder that others share is no place for it."""
+    roots = [Path(chosen).absolute()] if (chosen := os.environ.get("NUMBA_CACHE_DIR")) else []
+    roots.append(beside.absolute() / "__pycache__")
+    with suppress(RuntimeError):  # The user has no home.
+        roots.append(platformdirs.user_cache_path("lipwise", appauthor=False))
+    for root in filter(Path.is_absolute, roots):
+        with suppress(OSError):
+            root.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=root):
+                if shutil.disk_usage(root).free >= _LEAST_FREE_BYTES:
+                    return root
+    return None
+
+
+def _only_version(parent: Path, name: str, key: str) -> Path:
+    folder = parent / f"{name}-{key}"
+    if not folder.exists():
+        for older in parent.glob(f"{name}-*"):
+            if older != folder:
+                shutil.rmtree(older, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _folder(source: Path, kernel: str, key: str) -> Path | None:
+    """Within one for the source file, so that a renamed kernel leaves nothing behind."""
+    if (root := _root(source.parent)) is None:
+        return None
+    try:
+        module = f"{source.stem}.{_digest(os.fsencode(source))}"  # Installations may share a root.
+        folder = _only_version(_only_version(root, module, _digest(source.read_bytes())), kernel, key)
+        for file in folder.glob("*/*.nb[ic]"):
+            if not file.read_bytes().endswith(pickle.STOP):  # A power cut leaves files short or zeroed.
+                file.unlink(missing_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
 
 
 @cache
 def _say_once(level: int, message: str) -> None:
-    log.log(level, message)
+    log.log(level, "compiling for this processor, %s", message)
 
 
-class _Nowhere(caching.NullCache):
-    """Cached code is run when it is loaded, so a temporary folder that others share is no place for it."""
+class _Notice(event.Listener):
+    def on_start(self, event: Any) -> None:
+        if (kernel := event.data["dispatcher"]).py_func not in _keys:
+            return
+        if kernel.stats.cache_path:
+            _say_once(logging.INFO, "which takes some seconds and happens once")
+        else:
+            _say_once(
+                logging.WARNING, "as at every start: set NUMBA_CACHE_DIR to a writable folder with room"
+            )
 
-    def load_overload(self, sig: Any, target_context: Any) -> None:
-        _say_once(
-            logging.WARNING,
-            "compiling for this processor, as at every start: set NUMBA_CACHE_DIR to a writable folder",
-        )
-
-
-class _InHome(caching.UserWideCacheLocator):
-    def ensure_cache_path(self) -> None:
-        # For a user with no home, numba would make a folder named ~ in the working directory.
-        if not Path(self.get_cache_path()).is_absolute():
-            raise FileNotFoundError
-        super().ensure_cache_path()
+    def on_end(self, event: Any) -> None:
+        pass
 
 
-class _Folders(caching.CompileResultCacheImpl):
-    _locator_classes: Any = (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, _InHome)
-
-
-class _OnDisk(caching.FunctionCache):
-    _impl_class = _Folders
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba's own method would first import the whole compiler, which only code that hashes needs.
-        rtsys.initialize(target_context)
-        try:
-            loaded = self._load_overload(sig, target_context)
-        except Exception:  # A power cut can leave a file empty, and unpickling may raise anything.
-            loaded = None
-            with suppress(OSError):
-                self.flush()
-        if loaded is None:
-            _say_once(logging.INFO, "compiling for this processor, which takes some seconds and happens once")
-        return loaded
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        """numba alone watches only the kernel's own file, and would run old code after an upgrade."""
-        inputs = hashlib.sha256(b"".join(_built_in(self._py_func, set())))
-        return *super()._index_key(sig, codegen), inputs.hexdigest()
-
-
-def _built_in(function: _Function, seen: set[_Function]) -> Iterator[bytes]:
-    """The constants that a kernel reads and the source of those that it calls, wherever they are from."""
-    seen.add(function)
-    for name in _names(function.__code__):
-        value: Any = function.__globals__.get(name)
-        if isinstance(value, int | float | tuple | np.generic):
-            yield repr(value).encode()
-        elif isinstance(value, np.ndarray):
-            yield value.tobytes()
-        elif is_jitted(value) and value.py_func not in seen:
-            yield Path(inspect.getfile(value.py_func)).read_bytes()
-            yield from _built_in(value.py_func, seen)
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
+event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
