@@ -91,7 +91,8 @@ class Engine:
     @property
     def opens_camera(self) -> bool:
         """A live source is to open a camera even though none is named."""
-        return self.watches
+        own_lips = self.config.streams != "audio" and self.stored_lips is not None
+        return own_lips or "lips" in self.config.require
 
     @property
     def lips(self) -> LipModel | None:

@@ -15,7 +15,8 @@ from lipwise.decoding.observations import LONGEST_BLOCK, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.events import Event, Reason, Speaker
-from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Sound, to_samples
+from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Seconds, Sound, to_samples
+from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats
 
 if TYPE_CHECKING:
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 _BLOCK = to_samples(LONGEST_BLOCK - 0.5)
 _IDLE_BLOCK = to_samples(0.15)
 """Until a command may be ending, sound is held: it is far cheaper to score in blocks this long."""
-_ROOM_TONE_LEVEL, _ROOM_TONE_HEIGHT = 0.08, 2.0
-"""The level of white noise 50 dB below full scale, and 8 dB above the floor: no speech hides in that."""
+_LOUDEST = 32768.0
+"""Room for 16-bit samples that were never scaled. The powers of far larger ones overflow."""
+_LEAST_HEARD = 0.1
+"""The share of a command's steps in which the ears alone must find speech."""
 _LONGEST_VOICE_SAMPLE = to_samples(6.0)
 
 
@@ -46,7 +49,7 @@ class Recognizer:
         self.mouth: Mouth | None = None
         """The latest."""
         self._engine = engine
-        self._decoder = Decoder(engine.model, engine.vocabulary, engine.config, sooner=engine.watches)
+        self._decoder = Decoder(engine.model, engine.vocabulary, engine.config)
 
     @cached_property
     def _tracker(self) -> "MouthTracker":
@@ -68,13 +71,19 @@ class Recognizer:
         """Just now: 1 where only the ears count, 0 where only the lips do."""
         return self._mean_weight(self._scorer.steps - 10, self._scorer.steps)
 
+    @property
+    def camera_delay(self) -> Seconds | None:
+        """How much later than their sound the pictures are stamped, once speech in view has shown it."""
+        return None
+
     def push(self, item: Item) -> list[Event]:
         """Hand over a picture before the sound that follows its time."""
         if isinstance(item, Sound):
-            if len(item.samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK and not self.urgent:
-                self._waiting += [item.samples.copy()] if len(item.samples) else []
+            samples = np.where(np.isfinite(item.samples), item.samples, 0).clip(-_LOUDEST, _LOUDEST)
+            if len(samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK and not self.urgent:
+                self._waiting += [samples] if len(samples) else []
                 return []
-            return self._hear_waiting(item.samples)
+            return self._hear_waiting(samples)
         if isinstance(item, Gap):
             events = self._hear_waiting()
             for start in range(0, item.length, _BLOCK):
@@ -166,14 +175,16 @@ class Recognizer:
         return listener.verdict().speaker
 
     def _without_sound(self, utterance: Utterance) -> Reason | None:
-        """A live microphone was lost during the utterance, or heard nothing for most of it."""
-        if not self._live or self._engine.config.streams == "video" or utterance.start == utterance.end:
+        """A live microphone was lost during the utterance, or its words were only mouthed."""
+        if self._engine.config.streams == "video" or utterance.start == utterance.end:
+            return None
+        if self._scorer.gaps.read(utterance.start, self._decoder.step).any():
+            return "no sound" if self._live else None
+        if self._mean_weight(utterance.start, utterance.end) == 1:
             return None
         heard = self._scorer.recall(utterance.start, utterance.end)
-        level, height = np.median(heard.levels), np.percentile(heard.heights, 90)
-        silent = level == 0 or (level < _ROOM_TONE_LEVEL and height < _ROOM_TONE_HEIGHT)
-        lost = self._scorer.gaps.read(utterance.start, self._decoder.step).any()
-        return "no sound" if silent or lost else None
+        speech = (heard.audio.argmax(axis=1) != SILENCE) & (heard.levels > 0)
+        return "no sound" if speech.mean() < _LEAST_HEARD else None
 
 
 def recognise(
