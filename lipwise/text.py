@@ -58,11 +58,21 @@ _STOPS = re.compile(r"[.,:](?:(?!\d)|(?<!\d.))")
 _QUOTED = re.compile(r"(?<!\S)'((?:[^']|(?<=\S)'(?=\S))*)'(?!\S)")
 
 
-def normalise_words(text: str) -> tuple[str, ...]:
-    """Lower-case words in one Unicode form. Only apostrophes, and the marks inside 2.5 or 7:30, stay."""
-    text = unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).replace("\u0130", "i").lower()
+def unquoted(text: str) -> str:
+    """With one kind of apostrophe, and none that is a quotation mark."""
+    return _QUOTED.sub(r"\1", _APOSTROPHES.sub("'", text))
+
+
+def split_words(text: str) -> tuple[str, ...]:
+    """Words in one Unicode form. Only apostrophes, and the marks inside 2.5 or 7:30, stay."""
+    text = unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).replace("\u0130", "I")
     text = _QUOTED.sub(r"\1", _STOPS.sub(" ", text.translate(_SPELLING)))
     return tuple(word for word in text.split() if word.strip("'\u200c\u200d\ufe0f"))
+
+
+def normalise_words(text: str) -> tuple[str, ...]:
+    """The words in lower case, as they are compared."""
+    return tuple(map(str.lower, split_words(text)))
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:

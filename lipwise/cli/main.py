@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "run the daemon on a microphone and camera, or on files",
     "listen": "print a daemon's events",
     "transcribe": "recognise files",
+    "check": "examine a grammar, and try sentences against it",
     "train": "train a model on your own recordings",
     "enroll": "learn a person's lips and voice",
     "profiles": "list or delete enrolled people",

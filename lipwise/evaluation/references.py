@@ -8,9 +8,9 @@ from pathlib import Path
 
 from lipwise.corpus.manifest import Row, read_manifest
 from lipwise.events import Result
-from lipwise.grammar.expansions import Choice, Expansion, Series, Written
 from lipwise.grammar.language import Grammar
-from lipwise.grammar.numerals import spoken
+from lipwise.lexicon.numerals import spoken
+from lipwise.lexicon.wording import Series, first_form
 from lipwise.text import normalise_words
 
 Words = tuple[str, ...]
@@ -34,20 +34,9 @@ def read_references(manifest: str | Path, columns: Sequence[str] = ()) -> list[R
     ]
 
 
-def _first_form(part: Expansion) -> Words:
-    match part:
-        case Series():
-            return tuple(word for inner in part.parts for word in _first_form(inner))
-        case Choice():
-            return _first_form(part.options[0])
-        case Written():
-            return _first_form(part.part)
-    return (str(part),)
-
-
 def _spelt(words: Iterable[str], keep: Container[str] = ()) -> Words:
     """With numerals written out."""
-    return _first_form(Series(tuple(word if word in keep else spoken(word) or word for word in words)))
+    return first_form(Series(tuple(word if word in keep else spoken(word) or word for word in words)))
 
 
 def normalise_slots(slots: Mapping[str, str]) -> dict[str, Words]:

@@ -4,17 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
 from lipwise.errors import LipwiseError
+from lipwise.lexicon.wording import NULL, VOID, Choice, Series
 
-
-class Series(NamedTuple):
-    parts: "tuple[Expansion, ...]"
-
-
-class Choice(NamedTuple):
-    """Where a sentence fits several options, the heaviest gives its meaning, and then the earliest."""
-
-    options: "tuple[Expansion, ...]"
-    log_weights: tuple[float, ...] | None = None
+__all__ = [
+    "NULL", "VOID", "Choice", "Expansion", "GrammarError", "Number", "Repeat", "RuleReference", "Rules",
+    "Series", "Tagged", "Written", "match_name", "optional",
+]  # fmt: skip
 
 
 class Repeat(NamedTuple):
@@ -25,7 +20,7 @@ class Repeat(NamedTuple):
 
 class RuleReference(NamedTuple):
     name: str
-    line: int
+    line: int | None = None
 
 
 class Tagged(NamedTuple):
@@ -33,20 +28,34 @@ class Tagged(NamedTuple):
 
     part: "Expansion"
     slot: str
-    value: str | None
+    value: str | None = None
+    is_name: bool = False
+    """The value is text, even if it looks like a number."""
 
 
 class Written(NamedTuple):
-    """Words that a slot holds as `text`: "twenty one" as 21."""
+    """Words that stand for a piece of text: "wi fi plug two" for Wi-Fi Plug 2."""
 
     part: "Expansion"
     text: str
+    is_name: bool = False
+    """Its value is text, even if it looks like a number."""
+    joined: bool = False
+    """No space comes before it."""
 
 
-Expansion: TypeAlias = str | Series | Choice | Repeat | RuleReference | Tagged | Written
+class Number(NamedTuple):
+    """Any number of a range. Which one is worked out from the words."""
 
-NULL = Series(())
-VOID = Choice(())
+    part: "Expansion"
+    width: int = 0
+    """Digits, where it is written with leading zeros."""
+    joined: bool = False
+
+
+Expansion: TypeAlias = (
+    str | Series["Expansion"] | Choice["Expansion"] | Repeat | RuleReference | Tagged | Written | Number
+)
 
 
 def optional(part: Expansion) -> Expansion:

@@ -1,8 +1,10 @@
 """What can be said, as the search needs it, and what each sentence means."""
 
+import gc
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +13,10 @@ import numpy as np
 from lipwise.errors import LipwiseError
 from lipwise.grammar.automaton import Arc, Automaton, determinise, minimise
 from lipwise.grammar.expansions import Choice, Expansion, GrammarError, Repeat, Rules, Series, match_name
-from lipwise.grammar.jsgf import read_rules
-from lipwise.grammar.phrases import LARGEST_FILE, Phrases
-from lipwise.grammar.rule_network import Meaning, RuleNetwork
+from lipwise.grammar.meaning import Meaning
+from lipwise.grammar.phrases import Phrases
+from lipwise.grammar.rule_network import RuleNetwork
+from lipwise.grammar.sources import LARGEST_FILE, Sources
 from lipwise.text import read_text
 
 __all__ = [
@@ -22,6 +25,7 @@ __all__ = [
     "Grammar",
     "Meaning",
     "any_sequence",
+    "compile_rules",
     "load_grammar",
     "one_sentence",
     "parse_grammar",
@@ -73,7 +77,7 @@ class Grammar:
         if (intent := match_name(name, self.intents)) is None:
             return None
         named, public = self._network.rules
-        grammar = _compile(Rules(named, [rule for rule in public if rule[0] == intent]), self.files)
+        grammar = compile_rules(Rules(named, [rule for rule in public if rule[0] == intent]), self.files)
         grammar.name = self.name
         return grammar
 
@@ -91,7 +95,7 @@ class Grammar:
         words: list[str] = []
         node = 0
         while True:
-            arcs = self._leaving[node]
+            arcs = self.leaving[node]
             if len(words) >= _LONG_SAMPLE:
                 arcs = [arc for arc in arcs if self._to_end[arc.target] < self._to_end[node]]
             ending = self.finals.get(node, -math.inf) if words else -math.inf
@@ -106,7 +110,8 @@ class Grammar:
             node = arcs[pick].target
 
     @cached_property
-    def _leaving(self) -> list[list[Arc]]:
+    def leaving(self) -> list[list[Arc]]:
+        """Each node's arcs."""
         leaving: list[list[Arc]] = [[] for _ in range(self.node_count)]
         for arc in self.arcs:
             leaving[arc.source].append(arc)
@@ -131,8 +136,8 @@ def shipped_grammars() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.jsgf"))}
 
 
-def load_grammar(path_or_shipped_name: str | Path, known: Container[str] = ()) -> Grammar:
-    """A JSGF file or a list of phrases. A numeral in `known` stays as it is, instead of becoming words."""
+def load_grammar(path_or_shipped_name: str | Path, known: Collection[str] = ()) -> Grammar:
+    """A JSGF file or a list of phrases. `known` is all the words of a model that has only some."""
     path = Path(path_or_shipped_name)
     if not path.is_file():
         shipped = shipped_grammars()
@@ -149,13 +154,26 @@ def load_grammar(path_or_shipped_name: str | Path, known: Container[str] = ()) -
     return grammar
 
 
-def parse_grammar(text: str, known: Container[str] = (), folder: Path | None = None) -> Grammar:
-    """Lists of names are read from `folder`. With none, as for text from the network, no file is read."""
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of tuples and no cycles: the collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
+def parse_grammar(text: str, known: Collection[str] = (), folder: Path | None = None) -> Grammar:
+    """Lists and imports are read from `folder`. With none, as for text from the network, no file is read."""
     if len(text) > LARGEST_FILE:
         raise GrammarError(f"the grammar is larger than the limit of {LARGEST_FILE >> 20} MB")
-    phrases = Phrases(known, folder)
-    rules = read_rules(text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"), phrases)
-    return _compile(rules, tuple(phrases.lists))
+    sources = Sources(Phrases(known))
+    rules = sources.read(text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"), folder)
+    return compile_rules(rules, sources.files)
 
 
 def any_sequence(words: Iterable[str]) -> Grammar:
@@ -168,10 +186,12 @@ def one_sentence(words: Iterable[str]) -> Grammar:
 
 
 def _anonymous(part: Expansion) -> Grammar:
-    return _compile(Rules({}, [(None, part)]), ())
+    return compile_rules(Rules({}, [(None, part)]))
 
 
-def _compile(rules: Rules, files: tuple[Path, ...]) -> Grammar:
+@_without_collection()
+def compile_rules(rules: Rules, files: tuple[Path, ...] = ()) -> Grammar:
+    """For rules that a program has made. `Phrases` turns its text into their parts."""
     network = RuleNetwork(rules)
     automaton = determinise(network)
     if not automaton.arcs:

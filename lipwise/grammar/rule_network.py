@@ -1,14 +1,12 @@
 """A grammar's rules written out as one network of states, which keeps the tags that give a meaning."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
 
-from lipwise.events import Value
 from lipwise.grammar.expansions import (
     Choice,
     Expansion,
     GrammarError,
+    Number,
     Repeat,
     RuleReference,
     Rules,
@@ -16,29 +14,16 @@ from lipwise.grammar.expansions import (
     Tagged,
     Written,
 )
+from lipwise.grammar.meaning import Intent, Mark, Meaning, RepeatedTag, meaning_of
 
-MOST_PARTS = 600_000
+MOST_PARTS = 1_500_000
 """Words and brackets, counting a rule again wherever it is used."""
 DEEPEST_RULES = 300
 END = 0
 _TOO_LARGE = f"the grammar is too large: over {MOST_PARTS:,} words once its rules are written out"
 
 
-@dataclass(frozen=True, slots=True)
-class Meaning:
-    intent: str | None
-    slots: dict[str, str]
-    written: str = field(default="", compare=False)
-    values: dict[str, Value | list[Value]] = field(default_factory=dict, compare=False)
-
-
-class _Intent(NamedTuple):
-    name: str | None
-
-
-_Mark = _Intent | Tagged | Written | None
-"""What opens at a state. None closes the innermost."""
-_Trail = tuple["_Trail", str | _Mark] | None
+_Trail = tuple["_Trail", str | Mark] | None
 
 
 class RuleNetwork:
@@ -47,28 +32,29 @@ class RuleNetwork:
     def __init__(self, rules: Rules) -> None:
         self.steps: dict[int, tuple[str, int]] = {}
         self.forks: dict[int, list[tuple[int, float]]] = {END: []}
-        self._marks: dict[int, _Mark] = {}
+        self._marks: dict[int, Mark] = {}
         self.rules = rules
-        self._built: dict[tuple[str, int], int] = {}
+        self._built: dict[Hashable, int] = {}
         self._rule_entries: dict[tuple[str, int], int] = {}
-        self._open_rules: dict[str, int] = {}
-        self._parts = 0
+        self._open_rules: dict[str, int | None] = {}
+        self._parts = self._open_repeats = 0
         # Building would find out too, but only after a second of work.
         sizes: dict[str, int] = {}
         for _, part in rules.public:
             if isinstance(part, RuleReference) and self._unshared_size(part, sizes, 0) > 100 * MOST_PARTS:
                 raise GrammarError(_TOO_LARGE, part.line)
-        entries = [self._mark(_Intent(name), self._build(part, END, 0)) for name, part in rules.public]
+        entries = [self._mark(Intent(name), self._build(part, END, 0)) for name, part in rules.public]
         self.start = self._fork([(entry, 0.0) for entry in entries])
+        self._built.clear()
 
     def __len__(self) -> int:
         return len(self.steps) + len(self.forks)
 
     def _unshared_size(self, part: Expansion, sizes: dict[str, int], depth: int) -> int:
-        if isinstance(part, str) or depth > DEEPEST_RULES:
+        if isinstance(part, str | Written | Number) or depth > DEEPEST_RULES:
             return 1
         if isinstance(part, RuleReference):
-            if (name := part.name.casefold()) not in sizes:
+            if (name := part.name) not in sizes:
                 sizes[name] = 1  # What the rule counts for inside itself.
                 sizes[name] = self._unshared_size(self.rules.named[name], sizes, depth + 1)
             return sizes[name]
@@ -84,10 +70,15 @@ class RuleNetwork:
         self.forks[state] = branches
         return state
 
-    def _mark(self, mark: _Mark, after: int) -> int:
+    def _mark(self, mark: Mark, after: int) -> int:
         state = self._fork([(after, 0.0)])
         self._marks[state] = mark
         return state
+
+    def _close(self, after: int) -> int:
+        if (None, after) not in self._built:
+            self._built[None, after] = self._mark(None, after)
+        return self._built[None, after]
 
     def _build(self, part: Expansion, after: int, depth: int) -> int:
         """The state from which `part` leads to `after`. Building backwards lets phrases share their ends."""
@@ -105,27 +96,38 @@ class RuleNetwork:
                 after = self._build(item, after, depth)
             return after
         if isinstance(part, Choice):
-            state = self._fork([])
-            for index, option in enumerate(part.options):
-                weight = part.log_weights[index] if part.log_weights else 0.0
-                self.forks[state].append((self._build(option, after, depth), weight))
-            return state
+            if (key := (id(part), after)) not in self._built:
+                self._built[key] = self._build_choice(part, after, depth)
+            return self._built[key]
         if isinstance(part, Repeat):
             again = self._fork([])
+            self._open_repeats += 1
             state = self._build(part.part, again, depth)
+            self._open_repeats -= 1
             self.forks[again] += [(state, 0.0), (after, 0.0)]
             return state
         if isinstance(part, RuleReference):
             return self._build_rule(part, after, depth)
-        return self._mark(part, self._build(part.part, self._mark(None, after), depth))
+        mark = RepeatedTag(part) if self._open_repeats and isinstance(part, Tagged) else part
+        return self._mark(mark, self._build(part.part, self._close(after), depth))
+
+    def _build_choice(self, choice: Choice[Expansion], after: int, depth: int) -> int:
+        branches = []
+        for index, option in enumerate(choice.options):
+            weight = choice.log_weights[index] if choice.log_weights else 0.0
+            branches.append((self._build(option, after, depth), weight))
+        if (key := tuple(branches)) not in self._built:
+            self._built[key] = self._fork(branches)
+        return self._built[key]
 
     def _build_rule(self, reference: RuleReference, after: int, depth: int) -> int:
-        name = reference.name.casefold()
+        name = reference.name
         # A rule that ends in itself has the same `after` both times, so it finds its own entry here.
         if (name, after) not in self._rule_entries:
             if name in self._open_rules:
                 raise GrammarError(
-                    f"<{reference.name}> may use itself only as its last item, untagged; repeat with + or *",
+                    f"<{name.rpartition(':')[2]}> may use itself only as its last item, untagged; "
+                    "repeat with + or *",
                     reference.line,
                 )
             entry = self._rule_entries[name, after] = self._fork([])
@@ -158,30 +160,12 @@ class RuleNetwork:
                     if state in self._marks:
                         trail = (trail, self._marks[state])
                     stack += [(target, weight + cost, trail) for target, cost in reversed(self.forks[state])]
-        return None if ending is None else _meaning(ending)
+        return None if ending is None else meaning_of(_in_order(ending))
 
 
-def _meaning(trail: _Trail) -> Meaning:
+def _in_order(trail: _Trail) -> list[str | Mark]:
     events = []
     while trail is not None:
         trail, event = trail
         events.append(event)
-    intent, slots = None, {}
-    said: list[str] = []
-    opened: list[tuple[Tagged | Written, int]] = []
-    for event in reversed(events):
-        if isinstance(event, str):
-            said.append(event)
-        elif isinstance(event, _Intent):
-            intent = event.name
-        elif event is not None:
-            opened.append((event, len(said)))
-        else:
-            mark, first = opened.pop()
-            if isinstance(mark, Written):
-                said[first:] = [mark.text]
-            elif mark.value is not None:
-                slots[mark.slot] = mark.value
-            elif said[first:]:
-                slots[mark.slot] = " ".join(said[first:])
-    return Meaning(intent, slots)
+    return events[::-1]

@@ -36,8 +36,31 @@ _ALSO_SAID = {
     "of": ["AH V", "AX V"], "on": ["AA N", "AO N"], "some": ["S AH M", "S AX M"],
     "the": ["DH AX", "DH IY"], "to": ["T UW", "T AX"], "tv": ["T IY V IY"],
     "twenty": ["T W EH N T IY", "T W EH N IY"], "with": ["W IH DH", "W IH TH"], "z": ["Z IY", "Z EH D"],
-    "zero": ["Z IH R OW", "Z IY R OW"],
+    "zero": ["Z IH R OW", "Z IY R OW"], "wi": ["W AY", "W IY"], "oled": ["OW L EH D"], "litre": ["L IY T ER"],
+    "nas": ["N AE S", "N AE Z"], "gigahertz": ["G IH G AX HH ER T S"], "milliamp": ["M IH L IY AE M P"],
+    "ensuite": ["AA N S W IY T"], "en": ["EH N", "AA N"], "aa": ["D AH B AX L EY"],
+    "aaa": ["T R IH P AX L EY"], "hvac": ["EY CH V AE K"],
 }  # fmt: skip
+_LETTERS = {
+    "a": "EY", "b": "B IY", "c": "S IY", "d": "D IY", "e": "IY", "f": "EH F", "g": "JH IY", "h": "EY CH",
+    "i": "AY", "j": "JH EY", "k": "K EY", "l": "EH L", "m": "EH M", "n": "EH N", "o": "OW", "p": "P IY",
+    "q": "K Y UW", "r": "AA R", "s": "EH S", "t": "T IY", "u": "Y UW", "v": "V IY", "w": "D AH B AX L Y UW",
+    "x": "EH K S", "y": "W AY", "z": "Z IY",
+}  # fmt: skip
+_ALSO_SPELT = frozenset(("aa", "aaa", "ai", "am", "ev", "hvac", "id", "ip", "led", "nas", "oled", "os", "pa"))
+"""Words that are acronyms as well, even in lower case."""
+_LONGEST_ACRONYM = 4
+"""Letters, if they could also be read as a word."""
+_NO_WORD = re.compile(
+    r"[^aeiouy]+$|(?!s?[bcdfgkptv]h?[lrw]|s[cfhklmnpqtvw]|[bcdgkprtwz]h|[gkp]n|[bdfhnr]j|ts|m[cb]|ll|ps)[^aeiouy']{2}"
+)
+"""No vowel, or a start that words do not have."""
+_DOTTED = re.compile(r"(?:[a-z]\.)+")
+_PREFIXES = {"un": ("AH", "N"), "re": ("R", "IY"), "de": ("D", "IY")}
+_OTHER_LETTERS = str.maketrans(
+    {"\u00e6": "ae", "\u0153": "oe", "\u00f0": "th", "\u00fe": "th", "\u0131": "i", "\u014b": "ng"}
+    | {"\u0259": "a", "\u02bb": "", "\u03bc": "mu", "\u03c0": "pi", "\u03b1": "alpha", "\u03b2": "beta"}
+)
 _LETTERS_IN_VIEW = 3
 _ROWS, _PAGE = 128_877, 256
 
@@ -82,20 +105,108 @@ def _letter_features(word: str) -> list[dict[str, str | float]]:
     return rows
 
 
-def _sound_out(words: Collection[str]) -> dict[str, list[Pronunciation]]:
-    """Words outside the Latin alphabet are left out."""
+def _sound_out(words: Collection[str]) -> dict[str, Pronunciation]:
     import pycrfsuite
 
     tagger = pycrfsuite.Tagger()
     tagger.open(str(gruut_lang_en.get_lang_dir() / "g2p" / "model.crf"))
-    guessed = {}
+    labels = {word: tagger.tag(_letter_features(word)) for word in words}
+    return {w: _phones(" ".join(b64decode(x).decode().replace("|", " ") for x in labels[w])) for w in words}
+
+
+def _in_plain_letters(word: str) -> str | None:
+    """None for a word outside the Latin alphabet."""
+    plain = re.sub("[\u0300-\u036f_.-]", "", unicodedata.normalize("NFKD", word.casefold()))
+    if not plain.isascii() and re.search("[a-z\u00c0-\u02af]|^.$", plain):
+        # Unicode takes no stroke or hook off a letter, but names it.
+        bases = [re.match("LATIN .*LETTER (.) WITH", unicodedata.name(letter, "")) for letter in plain]
+        plain = "".join(base[1].lower() if base else old for base, old in zip(bases, plain, strict=True))
+        plain = plain.translate(_OTHER_LETTERS)
+    return plain if re.fullmatch("'*[a-z][a-z']*", plain) else None
+
+
+def _with_s(phones: Pronunciation) -> Pronunciation:
+    if phones[-1] in ("S", "Z", "SH", "ZH", "CH", "JH"):
+        return (*phones, "IH", "Z")
+    return (*phones, "S" if phones[-1] in ("P", "T", "K", "F", "TH") else "Z")
+
+
+def _spell(letters: str) -> list[Pronunciation]:
+    """Letter by letter. A last s may be a plural."""
+    stem, apostrophe, _ = letters.replace(".", "").partition("'")
+    phones = " ".join(_LETTERS[letter] for letter in stem)
+    forms = [
+        tuple(form.split()) for form in dict.fromkeys([phones, re.sub(r"\bZ IY", "Z EH D", phones)]) if form
+    ]
+    if apostrophe:
+        return [_with_s(form) for form in forms] if letters.endswith("'s") else []
+    plurals = _spell(stem[:-1] + "'s") if len(stem) > 2 and stem[-1] == "s" else []
+    return forms + plurals
+
+
+def _entries(words: Collection[str]) -> dict[str, list[Pronunciation]]:
+    known = _look_up(words)
+    for word in _ALSO_SAID.keys() & set(words):
+        known[word] = [tuple(form.split()) for form in _ALSO_SAID[word]]
+    for word in _ALSO_SPELT.intersection(words):
+        known[word] += _spell(word)
+    return dict(known)
+
+
+def _cuts(word: str) -> list[tuple[str, str]]:
+    """Where a word might be two, likeliest first: a plural, a prefix, then the most even halves."""
+    cuts = [(word.removesuffix("s").removesuffix("'"), "s")] if len(word) > 3 and word[-1] == "s" else []
+    cuts += [(word[:2], word[2:])] if word[:2] in _PREFIXES and len(word) > 5 else []
+    cuts += [(word[0], word[1:])] if _NO_WORD.match(word) and len(word) > 3 else []
+    places = sorted(range(3, min(len(word) - 2, 12)), key=lambda place: abs(2 * place - len(word)))
+    return cuts + [(word[:place], word[place:]) for place in places]
+
+
+def _from_parts(word: str, known: Mapping[str, list[Pronunciation]]) -> list[Pronunciation]:
+    for head, tail in _cuts(word):
+        if tail == "s":
+            if head in known:
+                return [_with_s(form) for form in known[head]]
+        elif tail in known and (head in known or head in _PREFIXES):
+            return [(_PREFIXES.get(head) or known[head][0]) + known[tail][0]]
+    return []
+
+
+def _guess(words: Collection[str]) -> dict[str, list[Pronunciation]]:
+    """For words in plain letters that the dictionary may lack: by sound, by their parts and by letter."""
+    known = _entries({*words, *(part for word in words for cut in _cuts(word) for part in cut)})
+    sounds = _sound_out([word for word in words if word not in known and re.search("[aeiouy]", word)])
+    guessed = {word: known[word] for word in words if word in known}
     for word in words:
-        plain = re.sub("[\u0300-\u036f_.-]", "", unicodedata.normalize("NFKD", word.casefold()))
-        if re.fullmatch("[a-z']+", plain):
-            labels = tagger.tag(_letter_features(plain))
-            if phones := _phones(" ".join(b64decode(label).decode().replace("|", " ") for label in labels)):
-                guessed[word] = [phones]
+        if word not in known:
+            is_acronym = len(word.removesuffix("'s")) <= _LONGEST_ACRONYM or _NO_WORD.match(word)
+            forms = [sounds.get(word, ()), *_from_parts(word, known), *(_spell(word) if is_acronym else [])]
+            guessed[word] = [form for form in forms if VOWELS.intersection(form)] or _spell(word)
     return guessed
+
+
+@cache
+def _short_words() -> dict[str, str]:
+    """One pass over the dictionary serves every acronym of a catalogue."""
+    sql = "SELECT word, group_concat(phonemes) FROM word_phonemes WHERE length(word) <= 3 GROUP BY word"
+    return dict(_query(sql))
+
+
+def as_letters(word: str) -> str | None:
+    """The word with stops, as u.s., if it might be an acronym and would otherwise not be spelt out."""
+    if word in _ALSO_SPELT or word in _ALSO_SAID or word not in _short_words():
+        return None
+    return None if _spell(word)[0] in map(_phones, _short_words()[word].split(",")) else ".".join(word) + "."
+
+
+def in_dictionary(word: str) -> bool:
+    return bool(_entries([word]))
+
+
+def guessed_words(words: Collection[str]) -> list[str]:
+    """Those whose pronunciation comes from no dictionary."""
+    known = _entries(words)
+    return sorted(word for word in words if word not in known and not _DOTTED.fullmatch(word))
 
 
 def parse_entry(word: str, written: str) -> Pronunciation:
@@ -119,10 +230,11 @@ def pronounce(
     words: Collection[str], own: Mapping[str, list[Pronunciation]] | None = None
 ) -> dict[str, list[Pronunciation]]:
     """Each word's pronunciations. A word that cannot be sounded out is absent."""
-    known = _look_up(words)
-    for word in _ALSO_SAID.keys() & set(words):
-        known[word] = [tuple(form.split()) for form in _ALSO_SAID[word]]
+    known = _entries(words) | {word: _spell(word) for word in words if _DOTTED.fullmatch(word)}
     known |= own or {}
-    if unknown := [word for word in words if word not in known]:
-        known |= _sound_out(unknown)
-    return {word: list(dict.fromkeys(known[word])) for word in words if word in known}
+    if plain := {
+        word: letters for word in words if word not in known and (letters := _in_plain_letters(word))
+    }:
+        guessed = _guess(set(plain.values()))
+        known |= {word: guessed[letters] for word, letters in plain.items()}
+    return {word: list(dict.fromkeys(known[word])) for word in words if known.get(word)}

@@ -101,9 +101,10 @@ def test_right_recursion_is_a_loop():
         ("0", "zero"),
         ("42", "forty two"),
         ("100", "one hundred|a hundred"),
-        ("215", "two hundred fifteen|two hundred and fifteen"),
+        ("215", "two hundred fifteen|two hundred and fifteen|two fifteen|two one five"),
         ("3,000,020", "three million twenty|three million and twenty"),
-        ("2005", "two thousand five|two thousand and five|twenty oh five"),
+        ("2,005", "two thousand five|two thousand and five|twenty oh five"),
+        ("2.5", "two point five|two and a half"),
         ("-5", "minus five|negative five"),
         ("2.05", "two point zero five|two point oh five"),
         ("07", "zero seven|oh seven"),
@@ -121,14 +122,17 @@ def test_numerals_are_said_as_words_and_slots_hold_the_digits(numeral, ways):
 
 
 def test_ranges():
-    assert sentences(rule("-1..1")) == {"minus one", "negative one", "zero", "one"}
+    assert sentences(rule("-1..1")) == {"minus one", "negative one", "zero", "one", "plus zero", "plus one"}
     assert sentences(rule("to 10 .. 30,10 {n}")) == {"to ten", "to twenty", "to thirty"}
     assert slots(rule("(0..999 volts) {n}"), "a hundred and twenty one volts") == {"n": "121 volts"}
     assert slots(rule("twenty {n}"), "twenty") == {"n": "twenty"}
 
 
 def test_symbols_that_are_said():
-    assert sentences(parse_grammar("50% & 20°")) == {"fifty percent and twenty degrees"}
+    assert sentences(parse_grammar("50% & C# + 1°")) == {
+        "fifty percent and c sharp plus one degree",
+        "fifty percent and c sharp plus one degrees",
+    }
 
 
 def test_known_numerals_stay():
@@ -177,15 +181,15 @@ def test_text_with_no_folder_reads_no_file(tmp_path):
         ("public <a> = go);", "line 2: expected ;, not )"),
         ("public <a> = go |\n| stop;", "line 3: expected words"),
         ("public <a> = go {x;", "line 2: { has no closing }"),
-        ("public <a> = go {};", "line 2: a tag needs a name"),
+        ("public <a> = go {=on};", "line 2: a tag needs a name"),
         ("public <a> = go;\n/* note", "line 3: /* has no closing */"),
-        ("public <a> = go;\n<A> = stop;", "line 3: the rule <A> exists already"),
+        ("public <a> = go;\n<a> = stop;", "line 3: the rule <a> exists already"),
         ("public <a> = /x/ go | stop;", "line 2: the weight /x/ is not a number"),
         ("public <a> = go |\n<a> go;", "line 3: <a> may use itself only as its last item"),
         ("public <a> = 9..1;", "line 2: the range 9..1 is empty"),
         ("public <a> = 1,5;", "line 2: cannot tell how '1,5' is said"),
         ("public <a> = @gone.txt;", "gone.txt: No such file"),
-        ("import <other.*>;", "line 2: import is not supported"),
+        ("import <other.*>;", "line 2: cannot find the grammar other"),
         ("<a> = go;", "no rule is public"),
         ("public <a> = go <a>;", "nothing that can be said"),
         ("public <a> = <NULL>;", "nothing that can be said"),
@@ -204,7 +208,7 @@ def test_errors_name_the_file_the_line_and_the_cause(text, message, tmp_path):
             "public <r40> = <r39>; <r0> = a;" + "".join(f"<r{n + 1}> = <r{n}> <r{n}>;" for n in range(39)),
             "too large",
         ),
-        ("public <x> = " + "<n> " * 99 + "; <n> = 0..999;", "too large"),
+        ("public <x> = " + "<n> " * 999 + "; <n> = " + "a " * 1600 + ";", "too large"),
         ("public <x> = (a | b)* a" + " (a | b)" * 40 + ";", "too ambiguous"),
         ("public <x> = (/2/ a | c)* x | (a | /2/ c)* y;", "too ambiguous"),
         ("public <x> = " + "(" * 9999, "nested"),
@@ -213,7 +217,7 @@ def test_errors_name_the_file_the_line_and_the_cause(text, message, tmp_path):
             "public <r0> = <r1>; <r999> = a;" + "".join(f"<r{n}> = <r{n + 1}>;" for n in range(1, 999)),
             "nested",
         ),
-        ("public <x> = 0..999999999;", "20,000 numbers"),
+        ("public <x> = 0..999999999,997;", "200,000 numbers"),
         ("a " * 3_000_000, "limit of 4 MB"),
     ],
     ids=range(9),
@@ -224,7 +228,7 @@ def test_a_grammar_that_would_explode_is_refused(text, cause):
 
 
 def test_thousands_of_phrases_share_their_words():
-    words = [a + b for a in "abcdefghi" for b in "abcdefgh"]
+    words = [a + b for a in "abcefgijn" for b in "aeiouyxq"]
     grammar = parse_grammar("\n".join(f"call {first} {last} now" for first in words for last in words))
     assert (grammar.node_count, len(grammar.arcs)) == (5, 2 * 72 + 2)
 
@@ -263,6 +267,11 @@ def test_the_default_grammar():
         "turn on the kitchen light": Meaning("switchLight", {"state": "on", "room": "kitchen"}),
         "set a timer for ten minutes": Meaning("setTimer", {"minutes": "10"}),
         "play the next song": Meaning("nextTrack", {}),
+        "turn off the lights in the kitchen": Meaning("switchLight", {"state": "off", "room": "kitchen"}),
+        "turn all the lights off in the office": Meaning("switchLight", {"state": "off", "room": "office"}),
+        "dim the lights to thirty seven percent": Meaning("setBrightness", {"percent": "37"}),
+        "set a timer for two minutes thirty seconds": Meaning("setTimer", {"minutes": "2", "seconds": "30"}),
+        "set a timer for an hour and a half": Meaning("setTimer", {"hours": "1", "minutes": "30"}),
     }.items():
         assert grammar.interpret(text.split()) == meaning
     with pytest.raises(LipwiseError, match="built-in ones are digits, home, lights, media"):
