@@ -180,7 +180,7 @@ class Sources:
                         f"<{typed}> is in several imports; write it as <grammar.{typed}>",
                         reference.line,
                     )
-                self._named[reference.name] = RuleReference(*visible[found], reference.line)
+                self._named[reference.name] = RuleReference(min(visible[found]), reference.line)
             elif typed.upper() in SPECIAL_RULES:
                 self._named[reference.name] = SPECIAL_RULES[typed.upper()]
             elif "." in typed and folder and not by_case[typed.casefold()]:

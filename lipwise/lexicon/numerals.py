@@ -259,7 +259,7 @@ def _time(hour: int, minute: int) -> Wording:
     said = _cardinal((hour,))
     if not minute:
         return or_loosely(series(said, maybe("o'clock")), series(said, "hundred") if hour > 12 else VOID)
-    loose = VOID
+    loose: Wording = VOID
     if minute in (15, 30, 45) and 0 < hour <= 12:
         words = {15: "quarter past", 30: "half past", 45: "quarter to"}[minute]
         named = _cardinal((hour % 12 + 1,)) if minute == 45 else said
