@@ -33,7 +33,7 @@ _IS_JSGF = re.compile(r"#jsgf|>\s*=|^[ \t]*(?:public[ \t]*<|grammar[ \t]+[\w.]+[
 _HAS_SYNTAX = re.compile(r"[|()\[\]{}<>@]")
 _NOT_SAID = re.compile(r"^\s*(?:[0-9]+[.)]|[-*\u2022])\s|(?:^|\s)(?:#(?![0-9])|//).*")
 _CELL = re.compile(r'"((?:[^"]|"")*)"')
-_OWN_FORM = re.compile(r'("[^"]*"|[^=|{}<>]*?)\s+=\s+(.+)')
+_OWN_FORM = re.compile(r'("[^"]*"|[^=|{}<>]*[^=|{}<>\s])\s++=\s+(.+)')
 _HEADING = re.compile(r"\[([\w.-]+)\]")
 _OTHER_SYNTAX = {
     re.compile(

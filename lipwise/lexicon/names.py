@@ -132,11 +132,11 @@ def _token(token: re.Match[str]) -> Wording:
         above, below = int(token["above"]), int(token["below"])
         units = _numeral(token["units"]) if token["units"] else NULL
         if above < below and below in numerals.DENOMINATORS:
-            # Without its "and", one and a half would be "one half".
-            link = NULL if units is NULL else "and" if above == 1 else maybe("and")
-            is_measure = units is NULL and _MEASURE.match(token.string, token.end())
-            article = _wording("|a|an|of a|of an") if is_measure else NULL
-            return series(units, link, numerals.fraction(above, below), article)
+            if units is not NULL:
+                return series(units, "and" if above == 1 else maybe("and"), numerals.fraction(above, below))
+            is_measure = _MEASURE.match(token.string, token.end())
+            part = numerals.fraction(above, below, alone=True)
+            return series(part, _wording("|a|an|of a|of an") if is_measure else NULL)
         return series(units, _numeral(token["above"]), _wording("slash|"), _numeral(token["below"]))
     return _wording(_SYMBOLS[token[0]] if token["symbol"] else _MARKS[str(token.lastgroup)])
 

@@ -239,13 +239,13 @@ def _ordinal(value: int, ending: str = "") -> Wording:
     return series(*parts, _ORDINALS.get(last, re.sub("y$", "ie", last) + "th") + ending)
 
 
-def fraction(numerator: int, denominator: int) -> Wording:
-    """As in "half inch", "half an inch" and "three eighths of an inch"."""
+def fraction(numerator: int, denominator: int, alone: bool = False) -> Wording:
+    """As in "a half" and "three eighths". With no whole number before it, "half" is enough."""
     names = [_ordinal(denominator), _ordinal(denominator, "s")] if denominator > 2 else ["half", "halves"]
     if denominator == 4:
         names = [one_of("quarter", names[0]), one_of("quarters", names[1])]
     if numerator == 1:
-        return series(maybe("one", "an" if denominator == 8 else "a"), names[0])
+        return series(one_of("one", "an" if denominator == 8 else "a", NULL if alone else VOID), names[0])
     return series(_cardinal((numerator,)), one_of(names[1], names[0]))
 
 
