@@ -41,7 +41,8 @@ frames:             # NmRMR keeps r of each n frames for the costly scorer; r = 
 # --- Devices ---
 
 microphone: null    # a name from `lipwise doctor`, or part of one; null is the system's default
-camera: null        # an index, a device's path or a stream's URL; null is camera 0
+channel: null       # which channel of a microphone or a file to hear, counted from 1, or a list; null mixes all
+camera: null        # an index, a device's path or a stream's URL; null is camera 0, if one is needed
 
 capture:
   width: 640        # asked of a local camera, which gives the closest that it has
@@ -53,7 +54,7 @@ capture:
 
 name: null          # the `source` of live events, such as kitchen; null is the microphone's name
 publish: tcp://127.0.0.1:5556  # where events go: tcp://HOST:PORT or ipc://PATH
-control: null       # where `lipwise ctl` connects; null is an ipc socket that only this user can open
+control: null       # where `lipwise ctl` connects; null is a socket that only this user can open
 key: null           # this end's .key_secret file from `lipwise keygen`; needed off loopback
 trust: null         # the other end's .key file or, for a server, a folder of them
 metrics: null       # HOST:PORT on loopback for /metrics and /health, such as 127.0.0.1:9556

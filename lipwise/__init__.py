@@ -4,27 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lipwise.api import Lipwise, Stream
+    from lipwise.api import Lipwise
     from lipwise.config import Config
+    from lipwise.core.stream import Stream
     from lipwise.daemon.transport.keys import Keys
     from lipwise.daemon.transport.subscriber import subscribe, subscribe_async
     from lipwise.errors import LipwiseError
-    from lipwise.events import Error, Event, Final, Partial, Rejected, Status
+    from lipwise.events import Error, Event, Final, Partial, Rejected, Status, Wake
     from lipwise.schema import event_schema
 
 __all__ = [
     "Config", "Error", "Event", "Final", "Keys", "Lipwise", "LipwiseError", "Partial", "Rejected", "Status",
-    "Stream", "event_schema", "subscribe", "subscribe_async",
+    "Stream", "Wake", "event_schema", "subscribe", "subscribe_async",
 ]  # fmt: skip
 
 # A name is imported when it is first used: neither the command's help nor a subscriber needs numba.
 _HOMES = {
-    "api": ("Lipwise", "Stream"),
+    "api": ("Lipwise",),
     "config": ("Config",),
+    "core.stream": ("Stream",),
     "daemon.transport.keys": ("Keys",),
     "daemon.transport.subscriber": ("subscribe", "subscribe_async"),
     "errors": ("LipwiseError",),
-    "events": ("Error", "Event", "Final", "Partial", "Rejected", "Status"),
+    "events": ("Error", "Event", "Final", "Partial", "Rejected", "Status", "Wake"),
     "schema": ("event_schema",),
 }
 

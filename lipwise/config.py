@@ -8,6 +8,9 @@ Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Wait = Annotated[float, msgspec.Meta(ge=0, le=10)]
 Streams = Literal["audio", "video", "both"]
 Requirement = Literal["lips", "voice"]
+Channel = Annotated[int, msgspec.Meta(ge=1, le=64)]
+Channels = Channel | tuple[Channel, ...] | None
+"""Counted from 1. None takes them all."""
 
 DEFAULT_PUBLISH = "tcp://127.0.0.1:5556"
 PATH_SETTINGS = ("model", "grammar", "voice_model", "key", "trust", "record")
@@ -61,6 +64,7 @@ class Config(Section, frozen=True):
     frames: FrameSelection = FrameSelection()
     endpoints: Endpoints = Endpoints()
     microphone: str | None = None
+    channel: Channels = None
     camera: str | None = None
     capture: Capture = Capture()
     name: str | None = None

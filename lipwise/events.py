@@ -112,7 +112,8 @@ class Rejected(Result, tag="rejected", kw_only=True):
 class Status(BaseEvent, tag="status", kw_only=True):
     """The daemon's state, sent when it changes and repeated as a heartbeat.
 
-    `state` is ready, paused or stopped; a server also says when a remote source is connected or disconnected.
+    `state` is ready, paused, priority (only those commands are heard) or stopped; a server also says when a
+    remote source is connected or disconnected. `camera_delay` is in seconds, once it has been measured.
     `time` is in seconds from the start of the source. `problems` has a sentence for each device that does
     not work, and `drops` counts the blocks and pictures lost so far.
     """

@@ -14,7 +14,8 @@ from unittest import mock
 import lipwise
 from lipwise.core.engine import Engine
 from lipwise.core.recognizer import warm_up
-from lipwise.daemon.hub import Hub
+from lipwise.daemon.grammar_watch import GrammarWatch
+from lipwise.daemon.service import Service
 from lipwise.media.files import read_sound
 
 ROOT = Path(__file__).parents[1]
@@ -58,18 +59,19 @@ class Collector(list):
 
 
 @contextmanager
-def running(serving, *arguments, engine=None):
+def running(serving, *arguments, engine=None, recordings=None):
     """A service on a thread of this process: its address, and the events that it has published."""
     events = Collector()
-    hub = Hub(engine or default_engine(), events)
-    with serving(hub, *arguments) as address:
-        thread = threading.Thread(target=hub.run)
+    events.service = service = Service(engine or default_engine(), events, recordings)
+    GrammarWatch(service)
+    with serving(service, *arguments) as address:
+        thread = threading.Thread(target=service.run)
         thread.start()
         try:
             yield address, events
             assert thread.is_alive()
         finally:
-            hub.stop()
+            service.stop()
             thread.join()
 
 
@@ -86,7 +88,7 @@ def process(*command, **options):
 @contextmanager
 def command(*arguments):
     """`lipwise`, once it is ready: the process, and the addresses in its ready line."""
-    with process(sys.executable, "-m", "lipwise", *arguments) as child:
+    with process(sys.executable, "-m", "lipwise", *arguments, "--control", "tcp://127.0.0.1:*") as child:
         said = ""
         for line in child.stderr:
             said += line

@@ -10,7 +10,7 @@ import zmq
 
 from lipwise.core.recognizer import Recognizer, warm_up
 from lipwise.daemon.demo import SAMPLE
-from lipwise.daemon.service import Daemon
+from lipwise.daemon.service import Service
 from lipwise.daemon.sources.source import Source
 from lipwise.daemon.sources.timeline import Timeline
 from lipwise.daemon.transport.publisher import Publisher
@@ -78,6 +78,7 @@ class Day(Source):
     """
 
     def __init__(self, shared, clips, hours):
+        super().__init__()
         noises = [read_sound(path) for path in sorted((shared / "corpora/noise/dev").glob("*.opus"))]
         noise = np.concatenate([0.05 * sound / sound.std() for sound in noises])
         self._noise, self._commands = (
@@ -100,7 +101,7 @@ class Day(Source):
                 self.resident.append(psutil.Process().memory_info().rss / 1e6)
             yield block
 
-    def read(self, hurry):
+    def read(self):
         items = next(self._feed, None)
         return items and [
             replace(next(self._mouths), time=i.time) if isinstance(i, Picture) else i for i in items
@@ -118,7 +119,7 @@ def memory(engine, shared, clips, hours):
         connected(zmq.SUB, publisher.address, rcvhwm=1) as stalled,
     ):
         stalled.subscribe("")
-        daemon = Daemon(engine, publisher)
+        daemon = Service(engine, publisher)
         daemon.run([day], wait_for_subscriber=True)
         events = publisher.publish(daemon.status()).seq
     print(

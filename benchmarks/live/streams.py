@@ -35,10 +35,9 @@ from lipwise.core.engine import Engine
 from lipwise.core.recognizer import recognise
 from lipwise.daemon.ingest.messages import End, Hello, in_blocks
 from lipwise.daemon.ingest.sender import file_items, sending
-from lipwise.daemon.sources.timeline import length_of
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.files import read_media, read_sound
-from lipwise.media.stream import SAMPLE_RATE, Picture, Sound
+from lipwise.media.stream import SAMPLE_RATE, Picture, Sound, length_of
 
 BLOCK = 480
 LIPWISE = [sys.executable, "-m", "lipwise"]

@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only this: wake, partial, final, rejected, status, error",
     )
     add("--json", action="store_true", help="print each event whole, one a line")
+    add(
+        "--max-age", type=float, default=5.0, metavar="SECONDS", help="drop older finals (default: 5; or inf)"
+    )
     add_key_options(parser)
 
 
@@ -37,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     config = config_from(args)
     if sys.stderr.isatty():
         print(f"lipwise: waiting for events from {config.publish}", file=sys.stderr)
-    events = subscribe(config.publish, args.topic, keys=keys_from(config))
+    events = subscribe(config.publish, args.topic, keys=keys_from(config), max_age=args.max_age)
     if args.json:
         lines: Iterable[str] = (msgspec.json.encode(event).decode() for event in events)
     else:
@@ -79,7 +82,7 @@ def _describe(event: Event) -> str:
         case Wake():
             return f"{event.text}  ({event.confidence:.0%})"
         case Final():
-            slots = json.dumps(event.slots, ensure_ascii=False) if event.slots else None
+            slots = json.dumps(event.values or event.slots, ensure_ascii=False) if event.slots else None
             speaker = f"by {event.speaker.name}" if event.speaker and event.speaker.name else None
             parts = (event.text, f"({event.confidence:.0%})", event.intent, slots, speaker)
             return "  ".join(filter(None, parts))

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -37,6 +38,17 @@ def _comma_separated(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+def _channels(text: str) -> list[int]:
+    numbers = _comma_separated(text)
+    if not (numbers and all(number.isdecimal() and 1 <= int(number) <= 64 for number in numbers)):
+        raise argparse.ArgumentTypeError("channels count from 1 to 64; write them like 1 or 1,2")
+    return list(map(int, numbers))
+
+
+def add_channel_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--channel", type=_channels, metavar="N,...", help="hear only these, counted from 1")
+
+
 def add_cluster_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="share the files out on this Dask cluster")
 
@@ -60,6 +72,11 @@ def add_recognition_options(parser: argparse.ArgumentParser) -> None:
     add("--follow-up", type=float, metavar="SECONDS", help="how long it listens after a wake phrase")
     add("--priority", metavar="NAME", action="append", help="an intent or phrase that is heard anywhere")
     add("--fillers", metavar="A,B", type=_comma_separated, help="words to allow around commands; '' for none")
+
+
+def changed_settings(config: Config, names: Iterable[str]) -> str:
+    """Those of them that are not at their defaults, for a message."""
+    return ", ".join(f"`{name}`" for name in names if getattr(config, name) != getattr(Config(), name))
 
 
 def config_from(args: argparse.Namespace) -> Config:

@@ -13,7 +13,7 @@ import msgspec
 
 from lipwise.cli.keygen import add_key_options
 from lipwise.cli.listen import readable
-from lipwise.cli.options import config_from
+from lipwise.cli.options import changed_settings, config_from
 from lipwise.cli.run import add_device_options
 from lipwise.config import Config
 from lipwise.daemon.signals import ending_on_signals, leaving_drivers
@@ -23,6 +23,7 @@ from lipwise.events import Event
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
+_OWN_SETTINGS = ("streams", "microphone", "channel", "camera", "capture", "name", "key", "trust")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = config_from(args)
+    if unusable := changed_settings(config, (n for n in Config.__struct_fields__ if n not in _OWN_SETTINGS)):
+        raise LipwiseError(f"a sender recognises nothing, so {unusable} cannot apply; set that on the server")
     if args.files:
+        if args.microphone or args.camera:
+            raise LipwiseError("--microphone and --camera cannot go with files")
         return _send_files(config, args)
     if args.fast:
         raise LipwiseError("--fast goes with files")
@@ -62,9 +67,15 @@ def _send_files(config: Config, args: argparse.Namespace) -> int:
 
     keys, status = keys_from(config), 0
     for file in args.files:
-        with sending(args.address, keys, args.name or file, live=False) as sender:
+        with sending(args.address, keys, config.name or file, live=False) as sender:
             pictures = sender.watches and config.streams != "audio"
-            items = file_items(file, sound=config.streams != "video", pictures=pictures, fast=args.fast)
+            items = file_items(
+                file,
+                sound=config.streams != "video",
+                pictures=pictures,
+                fast=args.fast,
+                channel=config.channel,
+            )
             try:
                 _print(sender.send(items), args.json)
             except LipwiseError as error:
@@ -79,18 +90,21 @@ def _send_devices(config: Config, args: argparse.Namespace) -> int:
     from lipwise.daemon.sources.capture import live_items
     from lipwise.daemon.transport.keys import keys_from
 
-    keys, name = keys_from(config), args.name or platform.node() or "device"
+    keys, name = keys_from(config), config.name or platform.node() or "device"
     stopped, has_worked, fault = threading.Event(), False, ""
     with ending_on_signals() as ending:
         while not stopped.is_set():
             try:
                 with (
                     sending(args.address, keys, name, live=True) as sender,
-                    live_items(config, pictures=sender.watches) as items,
+                    live_items(
+                        config, pictures=sender.watches if config.camera else sender.opens_camera
+                    ) as items,
                 ):
                     ending.action, has_worked, fault = stopped.set, True, ""
                     log.info("sending to %s as %s", args.address, name)
-                    _print(sender.send(takewhile(lambda _: not stopped.is_set(), items)), args.json)
+                    until_stopped = takewhile(lambda _: not stopped.is_set(), items)
+                    _print(sender.send(until_stopped, cut=True), args.json)
             except LipwiseError as error:
                 if not (has_worked or isinstance(error, StreamLost)):
                     raise

@@ -4,8 +4,8 @@ import argparse
 import logging
 from contextlib import ExitStack
 
-from lipwise.cli.keygen import add_key_options
-from lipwise.cli.options import add_recognition_options, config_from
+from lipwise.cli.options import add_channel_option, add_recognition_options, changed_settings, config_from
+from lipwise.cli.run import add_service_options
 from lipwise.config import DEFAULT_PUBLISH, Config
 from lipwise.daemon.signals import Ending, ending_on_signals
 from lipwise.errors import LipwiseError
@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--ingest", metavar="ADDR", help="take `lipwise send` there, such as tcp://127.0.0.1:5560")
     add("--max-streams", type=int, default=200, metavar="N", help="how many may send at once (default: 200)")
-    add("--publish", metavar="ADDR", help=f"where events go (default with --ingest: {DEFAULT_PUBLISH})")
-    add_key_options(parser)
+    add_service_options(parser)
+    add_channel_option(parser)
     add_recognition_options(parser)
 
 
@@ -35,6 +35,11 @@ def run(args: argparse.Namespace) -> int:
             raise LipwiseError(
                 "Wyoming carries no pictures, so --require lips and --streams video cannot work"
             )
+        devices = ["microphone", "camera", "capture", *([] if args.wyoming else ["channel"])]
+        if unusable := changed_settings(config, devices):
+            raise LipwiseError(
+                f"a server opens no device, so {unusable} cannot apply; set that on the device"
+            )
         if args.max_streams < 1:
             raise LipwiseError("--max-streams must be at least 1")
         _serve(config, args, ending)
@@ -42,27 +47,22 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> None:
-    from lipwise.core.engine import Engine
     from lipwise.core.recognizer import warm_up
-    from lipwise.daemon.hub import Hub
     from lipwise.daemon.ingest import server as ingest
+    from lipwise.daemon.start import configured
     from lipwise.daemon.transport.keys import keys_from
-    from lipwise.daemon.transport.publisher import Publisher
     from lipwise.daemon.wyoming import server as wyoming
 
-    with ExitStack() as stack:
-        keys, publisher, places = keys_from(config), None, []
-        if args.ingest or args.publish or config.publish != DEFAULT_PUBLISH:
-            publisher = stack.enter_context(Publisher(config.publish, keys))
-            places.append(f"publishing on {publisher.address}")
-        hub = Hub(Engine.load(config), publisher)
+    publish = bool(args.ingest or args.publish or config.publish != DEFAULT_PUBLISH)
+    with configured(config, publish=publish) as service, ExitStack() as stack:
+        places = [f"publishing on {service.publisher.address}"] if service.publisher else []
         if args.ingest:
-            address = stack.enter_context(ingest.serving(hub, args.ingest, keys, args.max_streams))
-            places.append(f"taking streams on {address}")
+            taking = ingest.serving(service, args.ingest, keys_from(config), args.max_streams)
+            places.append(f"taking streams on {stack.enter_context(taking)}")
         if args.wyoming:
-            uri = stack.enter_context(wyoming.serving(hub, args.wyoming, args.language))
+            uri = stack.enter_context(wyoming.serving(service, args.wyoming, args.language))
             places.append(f"serving Wyoming, which has no authentication, on {uri}")
-        warm_up(hub.engine)
-        ending.action = hub.stop
+        warm_up(service.engine)
+        ending.action = service.stop
         log.info("ready; %s", "; ".join(places))
-        hub.run()
+        service.run()

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import msgspec
 
-from lipwise.cli.options import add_cluster_option, add_recognition_options, config_from, media_files
+from lipwise.cli.options import (
+    add_channel_option,
+    add_cluster_option,
+    add_recognition_options,
+    config_from,
+    media_files,
+)
 from lipwise.core.engine import Engine
 from lipwise.core.recognizer import recognise
 from lipwise.errors import LipwiseError
-from lipwise.events import Event, Rejected, Result
-from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Sound
+from lipwise.events import Event, Rejected, Result, Wake
+from lipwise.media.stream import SAMPLE_RATE, Item, length_of
 
 _BYTES_WORTH_SHARING = 200 << 20
 """With less media than this, starting more processes costs more than it saves."""
@@ -23,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="audio or video, a folder, or - for standard input"
     )
-    parser.add_argument("--json", action="store_true", help="print one `final` or `rejected` event a line")
+    parser.add_argument("--json", action="store_true", help="print one `final`, `rejected` or `wake` a line")
     add_recognition_options(parser)
+    add_channel_option(parser)
     add_cluster_option(parser)
 
 
@@ -33,8 +40,7 @@ def _with_progress(items: Iterator[Item], source: str) -> Iterator[Item]:
 
     with tqdm(desc=source, bar_format="{desc}: {n:.0f} s done [{elapsed}]", delay=2, leave=False) as bar:
         for item in items:
-            if isinstance(item, Sound | Gap):
-                bar.update((item.length if isinstance(item, Gap) else len(item.samples)) / SAMPLE_RATE)
+            bar.update(length_of(item) / SAMPLE_RATE)
             yield item
 
 
@@ -73,11 +79,11 @@ def _all_outcomes(
             yield from outcomes if isinstance(outcomes, list) else [outcomes]
 
 
-def _as_text(result: Result, named: bool) -> str:
-    text = result.text
+def _as_text(result: Result | Wake, named: bool) -> str:
+    text = f"(wake: {result.text})" if isinstance(result, Wake) else result.text
     if isinstance(result, Rejected):
         text = f"(rejected, {result.reason}{': ' if text else ''}{text})"
-    if result.speaker and result.speaker.name:
+    if isinstance(result, Result) and result.speaker and result.speaker.name:
         text += f"  [{result.speaker.name}]"
     return f"{result.source + '  ' if named else ''}{result.start:.2f}-{result.end:.2f}  {text}"
 
@@ -98,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
             if isinstance(outcome, LipwiseError):
                 print(f"lipwise: {outcome}", file=sys.stderr)
                 status = 1
-            elif isinstance(outcome, Result):
+            elif isinstance(outcome, Result | Wake):
                 outcome.seq, outcome.source = seq, outcome.source.encode(errors="replace").decode()
                 _show(
                     msgspec.json.encode(outcome).decode()

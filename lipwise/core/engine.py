@@ -108,7 +108,7 @@ class Engine:
         from lipwise.media.files import read_media
 
         heard = False
-        for item in read_media(file, pictures=self.watches):
+        for item in read_media(file, pictures=self.watches, channel=self.config.channel):
             heard = heard or isinstance(item, Sound)
             yield item
         if not heard and (self.lips is None or self.config.streams == "audio"):

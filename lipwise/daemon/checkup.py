@@ -40,10 +40,12 @@ def check_engine(config: Config) -> Iterator[Finding]:
     yield Finding("ok", "model", f"{model}, with a grammar of {len(engine.grammar.words)} words")
     if not engine.watches and config.streams != "audio":
         yield Finding("note", "lips", "not read yet; run `lipwise enroll NAME`, then give --profile NAME")
+    elif engine.watches and not (engine.opens_camera or config.camera):
+        yield Finding("note", "lips", "`lipwise run` reads them only if you name a camera, as in --camera 0")
 
 
 def check_microphone(config: Config, seconds: Seconds) -> Iterator[Finding]:
-    with Microphone(config.microphone) as microphone:
+    with Microphone(config.microphone, config.channel) as microphone:
         settle([microphone], ("opening", "stalled"), 5.0)
         for number, name in microphone.available.items():
             yield Finding("note", "found", f"microphone {number}: {name}")

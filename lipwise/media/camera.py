@@ -16,6 +16,10 @@ from lipwise.numeric import Pixels
 
 MOST_WAITING = 36
 _STABLE_NAMES = Path("/dev/v4l/by-id")
+_LOCAL = re.compile(r"\d+|/[\w./:-]+")
+_URL = re.compile(
+    r"(?P<scheme>[a-zA-Z]+://)([^/?#;&=]*@)?(?P<host>([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?)([/?][^@]*)?"
+)
 _STREAM_PROPERTIES = (
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 8000),
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000),
@@ -36,7 +40,7 @@ class Camera(Device[Shot]):
 
     def __init__(self, wanted: str | None, settings: Capture) -> None:
         self._wanted = wanted or "0"
-        if Path(self._wanted).is_file():
+        if os.path.isfile(self._wanted):  # noqa: PTH113 (pathlib's raises, with the address, on a long one)
             raise LipwiseError(f"{wanted} is a file, not a camera; give files to --replay")
         super().__init__(without_secrets(self._wanted), MOST_WAITING)
         self.colour: Pixels | None = None
@@ -109,8 +113,11 @@ class Camera(Device[Shot]):
 
 
 def without_secrets(address: str) -> str:
-    """A URL without its user, password and query, fit for events and logs."""
-    return re.sub(r"(?<=://).*@|\?.*", "", address)
+    """Only what cannot be a password, wherever a camera takes one: fit for events and logs."""
+    if _LOCAL.fullmatch(address):
+        return address
+    url = _URL.fullmatch(address)
+    return url["scheme"] + url["host"] if url else "(address not shown)"
 
 
 def _same(one: Pixels, other: Pixels) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
+from lipwise.config import Channels
 from lipwise.errors import LipwiseError
 from lipwise.media.containers import MediaBytes
 from lipwise.media.stream import Gap, Item, Picture, Samples, Seconds, Sound, to_samples, to_seconds
@@ -27,7 +28,9 @@ _EXACT_DURATION = ("mov", "matroska", "flac", "aiff", "asf")
 _Stream = TypeVar("_Stream", av.AudioStream, av.VideoStream)
 
 
-def read_media(source: str | Path | BinaryIO, *, sound: bool = True, pictures: bool = True) -> Iterator[Item]:
+def read_media(
+    source: str | Path | BinaryIO, *, sound: bool = True, pictures: bool = True, channel: Channels = None
+) -> Iterator[Item]:
     """Blocks of `Sound`, or `Gap` where there is none, each after the pictures that fall in or before it.
 
     A path is always a local file. A damaged file yields what it holds and logs a warning.
@@ -37,7 +40,7 @@ def read_media(source: str | Path | BinaryIO, *, sound: bool = True, pictures: b
         with Path(source).open("rb") if isinstance(source, str | Path) else nullcontext(source) as file:
             media = MediaBytes(file)
             with media.open() as container:
-                reader = _Reader(container, sound, pictures)
+                reader = _Reader(container, sound, pictures, channel)
                 for item in reader.items():
                     if isinstance(item, Sound) and not sound:
                         yield Gap(len(item.samples))
@@ -81,7 +84,7 @@ def _origin(container: InputContainer) -> Seconds:
 class _Reader:
     """Merges the two tracks, however the file interleaves them."""
 
-    def __init__(self, container: InputContainer, sound: bool, pictures: bool) -> None:
+    def __init__(self, container: InputContainer, sound: bool, pictures: bool, channel: Channels) -> None:
         self.clock: Samples = 0
         self._container = container
         audio = _main_stream(container.streams.audio, "sound") if sound else None
@@ -90,7 +93,7 @@ class _Reader:
             # The track that was not asked for still tells the time.
             audio = _main_stream(container.streams.audio, "sound")
             video = None if audio else _main_stream(container.streams.video, "picture")
-        self._sound = SoundTrack(audio, _origin(container)) if audio else None
+        self._sound = SoundTrack(audio, _origin(container), channel) if audio else None
         self._pictures = PictureTrack(video, _origin(container)) if video else None
         self._tracks: dict[int, Track] = {t.stream.index: t for t in (self._sound, self._pictures) if t}
         self._last_packets: dict[int, av.Packet[Any]] = {}

@@ -1,26 +1,25 @@
 """A microphone as blocks of mono sound at 16 kHz, each with the time at which it arrived."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from lipwise.config import Channels
 from lipwise.errors import LipwiseError
 from lipwise.media import portaudio
 from lipwise.media.devices import Device, settle
-from lipwise.media.resample import Resampler
+from lipwise.media.resample import Mixer, chosen
 from lipwise.media.stream import SAMPLE_RATE, Seconds
 from lipwise.numeric import Floats
 
 MOST_WAITING: Seconds = 5.0
-"""Older sound is dropped: a command must not be acted on long after it was given."""
+"""Older sound is dropped."""
 MUTED_AFTER: Seconds = 1.5
 _PIPE_BYTES = 1 << 19
 
@@ -43,9 +42,9 @@ class _Raw(NamedTuple):
 class Converter:
     """From the form in which one opening of the device delivers, to mono at 16 kHz."""
 
-    def __init__(self, rate: int, channels: int) -> None:
+    def __init__(self, rate: int, channels: int, channel: Channels = None) -> None:
         self._channels = channels
-        self._to_mono = Resampler(SAMPLE_RATE).push
+        self._to_mono = Mixer(channel).mix
         self._resample = None if rate == SAMPLE_RATE else _prompt_resampler(rate)
 
     def convert(self, payload: bytes) -> Floats:
@@ -71,23 +70,18 @@ def _prompt_resampler(rate: int) -> Callable[[Floats], Floats]:
 class Microphone(Device[_Raw]):
     KIND = "microphone"
 
-    def __init__(self, wanted: str | None) -> None:
+    def __init__(self, wanted: str | None, channel: Channels = None) -> None:
         super().__init__(wanted or "default", round(MOST_WAITING / portaudio.BLOCK_SECONDS))
         self.available: dict[str, str] = {}
         """Every microphone's name, by its number."""
         self.rate = self.channels = 0
-        self._wanted = wanted or ""
+        self._wanted, self._channel = wanted or "", channel
         self._serial = 0
         self._last_taken = -1
-        self._hurried = True
         self._process: subprocess.Popen[bytes] | None = None
 
-    def blocks(self, wait: Seconds = 0.0, hurry: bool = True) -> list[CapturedBlock]:
-        """All that has arrived, joined wherever it is unbroken. With no `hurry`, sound comes less often."""
-        if hurry != self._hurried and self._process and self._process.stdin:
-            self._hurried = hurry
-            with suppress(OSError, ValueError):  # The process has just ended, and the next starts in a hurry.
-                os.write(self._process.stdin.fileno(), portaudio.HURRY if hurry else portaudio.RELAX)
+    def blocks(self, wait: Seconds = 0.0) -> list[CapturedBlock]:
+        """All that has arrived, joined wherever it is unbroken."""
         blocks = []
         for _, group in groupby(enumerate(self.take(wait)), key=lambda pair: pair[1].serial - pair[0]):
             run = [raw for _, raw in group]
@@ -102,7 +96,13 @@ class Microphone(Device[_Raw]):
 
     def _read(self) -> None:
         with subprocess.Popen(
-            [sys.executable, "-P", portaudio.__file__, self._wanted],
+            [
+                sys.executable,
+                "-P",
+                portaudio.__file__,
+                self._wanted,
+                str(max(chosen(self._channel), default=0)),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=_PIPE_BYTES,
@@ -110,7 +110,7 @@ class Microphone(Device[_Raw]):
             stderr=subprocess.DEVNULL,  # ALSA reports every card that it does not find.
             start_new_session=True,  # Ctrl-C is for us to handle.
         ) as process:
-            self._process, self._hurried = process, True
+            self._process = process
             try:
                 assert process.stdout
                 self._listen(process.stdout)
@@ -127,7 +127,7 @@ class Microphone(Device[_Raw]):
                 case portaudio.OPENED:
                     self.name, self.rate, self.channels = json.loads(payload)
                     self._wanted = self._wanted and self.name  # Numbers change as devices come and go.
-                    converter, sounded = Converter(self.rate, self.channels), arrived
+                    converter, sounded = Converter(self.rate, self.channels, self._channel), arrived
                     self._serial += 1
                 case portaudio.SOUND:
                     if payload != bytes(len(payload)):
@@ -146,9 +146,9 @@ class Microphone(Device[_Raw]):
         raise LipwiseError("its driver stopped")
 
 
-def why_no_microphone(wanted: str | None) -> str:
+def why_no_microphone(wanted: str | None, channel: Channels = None) -> str:
     """Tries it for a moment. Empty if it opens."""
-    with Microphone(wanted) as microphone:
+    with Microphone(wanted, channel) as microphone:
         settle([microphone], ("opening", "stalled"), 5.0)
         return "" if microphone.state in ("ok", "muted") else microphone.problem
 

@@ -17,32 +17,22 @@ from typing import Any
 HEADER = struct.Struct("<cdI")
 """The message's kind, the monotonic time at which it was sent, and the length of what follows."""
 DEVICES, OPENED, SOUND, OVERFLOW, PROBLEM = b"D", b"O", b"S", b"X", b"P"
-HURRY, RELAX = b"H", b"R"
 BLOCK_SECONDS = 0.04
-RELAXED_BLOCKS = 6
-"""Until a command is about to end nothing is urgent, and waking the daemon costs more than the sound does."""
+LONGEST_ABSENCE = 1.5
+"""After this many seconds away from the device, what its driver still holds would pass for new sound."""
+MOST_REAL_CHANNELS = 16
+"""A device that offers more is a sound server, which makes up as many as are asked for."""
 NO_PORTAUDIO = "PortAudio is not installed; on Debian or Ubuntu: sudo apt install libportaudio2"
 
 
-class Parent:
-    """The process that started this one. It writes HURRY or RELAX, and its end is ours."""
+def send(kind: bytes, payload: bytes = b"") -> None:
+    sys.stdout.buffer.write(HEADER.pack(kind, time.monotonic(), len(payload)) + payload)
+    sys.stdout.buffer.flush()
 
-    def __init__(self) -> None:
-        self._hurried = True
-        self._unsent: list[bytes] = []
-        threading.Thread(target=self._obey, daemon=True).start()
 
-    def send(self, kind: bytes, payload: bytes = b"") -> None:
-        self._unsent.append(HEADER.pack(kind, time.monotonic(), len(payload)) + payload)
-        if self._hurried or kind != SOUND or len(self._unsent) >= RELAXED_BLOCKS:
-            sys.stdout.buffer.write(b"".join(self._unsent))
-            sys.stdout.buffer.flush()
-            self._unsent.clear()
-
-    def _obey(self) -> None:
-        while order := os.read(sys.stdin.fileno(), 1):
-            self._hurried = order == HURRY
-        os._exit(0)
+def end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
 
 
 def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
@@ -55,11 +45,16 @@ def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
     return (exact + similar)[0]
 
 
-def open_stream(sounddevice: Any, device: dict[str, Any], served: bool) -> Any:
-    """A sound server resamples well, so where there is one it does the work. Plain ALSA may not."""
-    most = device["max_input_channels"]
+def open_stream(sounddevice: Any, device: dict[str, Any], served: bool, highest: int) -> Any:
+    """A sound server resamples well, so where there is one it does the work. Plain ALSA may not.
+
+    If channels up to the `highest` are chosen, all are opened, since a driver mixes down to fewer.
+    """
+    if highest > (most := device["max_input_channels"]):
+        raise LookupError(f"there is no channel {highest}: it has {most}")
+    counts = [most if most <= MOST_REAL_CHANNELS else max(2, highest)] if highest else [min(2, most), 1, most]
     rates = (16_000 if served else 48_000, round(device["default_samplerate"]), 48_000, 16_000)
-    for rate, channels in ((rate, channels) for rate in rates for channels in (min(2, most), 1, most)):
+    for rate, channels in ((rate, channels) for rate in rates for channels in counts):
         try:
             return sounddevice.RawInputStream(
                 samplerate=rate,
@@ -74,33 +69,39 @@ def open_stream(sounddevice: Any, device: dict[str, Any], served: bool) -> Any:
     raise refusal
 
 
-def stream_sound(wanted: str, parent: Parent) -> None:
+def stream_sound(wanted: str, highest: int) -> None:
     try:
         import sounddevice  # type: ignore[import-untyped]
     except OSError:
         raise LookupError(NO_PORTAUDIO) from None
     devices = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
-    parent.send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
+    send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
     if not devices:
         raise LookupError("there is none; plug one in, or start the sound server")
     default = sounddevice.default.device[0]
     device = choose(devices, wanted or str(default if default >= 0 else devices[0]["index"]))
     served = sys.platform != "linux" or any(other["name"] in ("pulse", "pipewire") for other in devices)
-    stream = open_stream(sounddevice, device, served)
+    stream = open_stream(sounddevice, device, served, highest)
     stream.start()
-    parent.send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
+    send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
+    last = time.monotonic()
     while True:
         block, overflowed = stream.read(stream.blocksize)
+        if time.monotonic() - last > LONGEST_ABSENCE:
+            stream.abort()
+            stream.start()
+            block, overflowed = stream.read(stream.blocksize)[0], True
+        last = time.monotonic()
         if overflowed:
-            parent.send(OVERFLOW)
-        parent.send(SOUND, bytes(block))
+            send(OVERFLOW)
+        send(SOUND, bytes(block))
 
 
 if __name__ == "__main__":
-    parent = Parent()
+    threading.Thread(target=end_with_parent, daemon=True).start()
     try:
-        stream_sound(sys.argv[1], parent)
+        stream_sound(sys.argv[1], int(sys.argv[2]))
     except Exception as error:
-        parent.send(PROBLEM, str(error).encode())
+        send(PROBLEM, str(error).encode())
     finally:
         os._exit(1)  # Closing PortAudio may hang.

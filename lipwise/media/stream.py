@@ -4,7 +4,9 @@
 handed over before the sound that comes after its time.
 """
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from lipwise.numeric import Floats, Pixels
 
@@ -59,3 +61,29 @@ class Mouth:
 MOUTH_SHAPE = (32, 40)
 
 Item = Sound | Gap | Picture | Mouth
+
+
+def length_of(item: Item) -> Samples:
+    """How far an item moves the clock."""
+    return len(item.samples) if isinstance(item, Sound) else item.length if isinstance(item, Gap) else 0
+
+
+def shifted(item: Item, by: Samples) -> Item:
+    """The item on a clock that reads `by` more."""
+    return replace(item, time=item.time + by) if by and isinstance(item, Picture | Mouth) else item
+
+
+def in_pieces(items: Iterable[Item], size: Samples) -> Iterator[list[Item]]:
+    """Sound and gaps cut to at most `size`. Each comes last in a list of the pictures up to its end."""
+    clock = 0
+    waiting: deque[Picture | Mouth] = deque()
+    for item in items:
+        if isinstance(item, Picture | Mouth):
+            waiting.append(item)
+        for first in range(0, length_of(item), size):
+            length, seen = min(size, length_of(item) - first), list[Item]()
+            clock += length
+            while waiting and waiting[0].time < clock:
+                seen.append(waiting.popleft())
+            piece = Sound(item.samples[first : first + length]) if isinstance(item, Sound) else Gap(length)
+            yield [*seen, piece]

@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from lipwise.config import Channels
 from lipwise.errors import LipwiseError
 from lipwise.media.resample import Resampler
 from lipwise.media.stream import SAMPLE_RATE, Gap, Picture, Samples, Seconds, Sound, to_samples
@@ -64,8 +65,9 @@ class Track(ABC):
 class SoundTrack(Track):
     """Packets go in, and `blocks` fills with sound and gaps that follow one another from time zero."""
 
-    def __init__(self, stream: av.AudioStream, origin: Seconds) -> None:
+    def __init__(self, stream: av.AudioStream, origin: Seconds, channel: Channels = None) -> None:
         super().__init__(stream, origin)
+        self._channel = channel
         self.blocks: deque[Sound | Gap] = deque()
         self._placed: Seconds = 0.0
         self._form: tuple[int, str, int] | None = None
@@ -88,7 +90,7 @@ class SoundTrack(Track):
         rate, channels = frame.sample_rate, frame.layout.nb_channels
         if (form := (rate, frame.format.name, channels)) != self._form:
             self._resample(last=True)
-            self._form, self._resampler = form, Resampler(rate)
+            self._form, self._resampler = form, Resampler(rate, self._channel)
         samples: Any = frame.to_ndarray()
         samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
         start = self._start_of(frame.pts)

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rig import until
 
-from lipwise.daemon.sources.timeline import Timeline, length_of
+from lipwise.daemon.sources.timeline import Timeline
 from lipwise.media import devices
 from lipwise.media.camera import without_secrets
 from lipwise.media.microphone import Converter
 from lipwise.media.portaudio import choose
-from lipwise.media.stream import Gap, Picture, Sound
+from lipwise.media.stream import Gap, Picture, Sound, length_of
 
 BLOCK = np.ones(480, np.float32)
 
@@ -97,8 +97,23 @@ def test_a_microphone_is_found_by_name_after_its_numbers_change():
         choose(found, "2")
 
 
-def test_a_cameras_password_is_not_shown():
-    assert without_secrets("rtsp://ada:p@ss@camera.invalid:554/a?token=1") == "rtsp://camera.invalid:554/a"
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("rtsp://ada:p@ss@camera.invalid:554/a?token=1", "rtsp://camera.invalid:554"),
+        ("rtsp://camera.invalid/user=admin&password=X", "rtsp://camera.invalid"),
+        ("http://[::1]:81?pwd=X", "http://[::1]:81"),
+        ("/dev/v4l/by-path/pci-0:1-video-index0", "/dev/v4l/by-path/pci-0:1-video-index0"),
+        ("2", "2"),
+        ("admin:X@camera.invalid/video", None),
+        ("rtsp:/admin:X@camera.invalid", None),
+        ("rtsp://admin:1234/X@camera.invalid", None),
+        ("rtsp://camera.invalid/password=a@X", None),
+        ("camera.invalid/user=admin_password=X", None),
+    ],
+)
+def test_a_cameras_password_is_not_shown(address, shown):
+    assert without_secrets(address) == (shown or "(address not shown)")
 
 
 class HangsOnce(devices.Device):

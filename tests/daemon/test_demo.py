@@ -19,7 +19,7 @@ from lipwise.daemon.demo import SAMPLE
 from lipwise.daemon.demo.lesson import Lesson
 from lipwise.daemon.demo.site import Site
 from lipwise.daemon.demo.stage import Stage
-from lipwise.daemon.service import Daemon
+from lipwise.daemon.service import Service
 from lipwise.daemon.sources.replay import Replay
 from lipwise.daemon.sources.source import Source
 from lipwise.daemon.transport import web
@@ -40,7 +40,7 @@ def test_with_no_portaudio_the_demo_plays_the_sample(tmp_path, monkeypatch, caps
 
 @pytest.fixture(scope="module")
 def served():
-    daemon = Daemon(Engine.load(Config()), None)
+    daemon = Service(Engine.load(Config()), None)
     stage = Stage(daemon)
     site = Site(daemon, stage)
     with web.serving(site, "127.0.0.1:0") as url:
@@ -74,10 +74,10 @@ def test_bad_requests_from_the_page_are_refused(served):
 
 
 def test_the_slider_adds_noise_of_its_level():
-    stage = Stage(Daemon(Engine.load(Config()), None))
+    stage = Stage(Service(Engine.load(Config()), None))
     stage.noise = -20
     source = next(stage.showing([Replay("sample", [SAMPLE], pictures=False, fast=True)]))
-    blocks = [item for items in iter(lambda: source.read(True), None) for item in items]
+    blocks = [item for items in iter(source.read, None) for item in items]
     added = np.concatenate([block.samples for block in blocks if isinstance(block, Sound)]) - read_sound(
         SAMPLE
     )
@@ -88,9 +88,10 @@ class Reader(Source):
     """Says the sample's first command again and again."""
 
     def __init__(self):
+        super().__init__()
         self._command = read_sound(SAMPLE)[:48_000]
 
-    def read(self, hurry):
+    def read(self):
         return [Sound(self._command)]
 
     def now(self):
@@ -100,18 +101,18 @@ class Reader(Source):
 def test_enrolment_gives_no_commands_and_then_names_the_speaker(tmp_path):
     (tmp_path / "phrases.txt").write_text("turn on the kitchen light")
     config = Config(grammar=str(tmp_path / "phrases.txt"))
-    daemon = Daemon(Engine.load(config), None)
+    daemon = Service(Engine.load(config), None)
     stage = Stage(daemon)
     sources = stage.showing([Reader()])
     next(sources)
     stage.lesson = lesson = Lesson(config, "Ada", lips=False)
     for _ in range(3 * lesson.progress().total):
         if lesson.step == "reading":
-            assert all(isinstance(item, Gap) for item in stage.read(True))
+            assert all(isinstance(item, Gap) for item in stage.read())
     until(lambda: lesson.step != "training")
     assert lesson.step == "done", lesson.progress()
-    assert stage.read(True) is None and next(sources) is stage
-    events = recognise(daemon.engine, stage.read(True))
+    assert stage.read() is None and next(sources) is stage
+    events = recognise(daemon.engine, stage.read())
     assert [event.speaker.name for event in events] == ["Ada"]
 
     voice = Profile("Ada").checksum("voice")

@@ -3,6 +3,7 @@ import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -31,6 +32,7 @@ from lipwise.daemon.ingest.messages import (
     in_blocks,
 )
 from lipwise.daemon.ingest.sender import StreamLost, file_items, sending
+from lipwise.daemon.sources import timeline
 from lipwise.daemon.transport.keys import make_keys
 from lipwise.daemon.transport.sockets import connected
 from lipwise.media.files import read_media
@@ -179,10 +181,34 @@ def test_a_sender_that_dies_in_a_command_gives_no_final_and_frees_its_name(monke
             for block in in_blocks([Sound(light()[:40_000])]):
                 first.send(msgspec.msgpack.encode(block))
             assert "no sound came" in closing(first)
-        assert [(r.topic, r.text) for r in events.of(Final | Rejected)] == [("rejected", LIGHT)]
+        assert [(r.reason, r.text) for r in events.of(Final | Rejected)] == [("interrupted", LIGHT)]
         assert events.of(Error, "hall")
         with sending(address, None, "hall", live=True) as again:
             assert again.is_open
+
+
+@pytest.mark.parametrize(("live", "reason"), [(True, "stale"), (False, None)])
+def test_a_devices_sound_that_was_held_up_is_stale_and_a_files_is_not(service, monkeypatch, live, reason):
+    first, *rest = in_blocks([Sound(light())])
+    with raw(service[0], Hello(1, "late", live), first) as socket:
+        reply(socket), reply(socket)
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 20, sleep=time.sleep)
+        monkeypatch.setattr(ingest, "time", later)
+        monkeypatch.setattr(timeline, "time", later)
+        for message in (*rest, End()):
+            socket.send(msgspec.msgpack.encode(message))
+        assert closing(socket) is None
+    result = service[1].of(Final | Rejected, "late")[-1]
+    assert (getattr(result, "reason", None), result.text) == (reason, LIGHT)
+    assert result.at < time.time() - 15 if live else result.at is None
+
+
+def test_a_device_is_asked_to_open_a_camera_only_if_the_server_needs_one(service, monkeypatch):
+    monkeypatch.setattr(Engine, "watches", True)
+    for needed in (False, True):
+        monkeypatch.setattr(Engine, "opens_camera", needed)
+        with raw(service[0], Hello(1, f"device {needed}", True), End()) as socket:
+            assert reply(socket) == Welcome(watches=needed, takes_mouths=True)
 
 
 def test_a_device_that_gave_up_on_a_starting_server_does_not_block_its_own_name(monkeypatch):
@@ -210,16 +236,16 @@ def test_streams_over_the_limit_are_refused_until_one_leaves():
 
 
 def test_a_stream_in_real_time_goes_ahead_of_hasty_ones(monkeypatch):
-    turns, recognise_batch = [], ingest.RemoteStream.recognise
+    turns, recognise_batch = [], ingest.Stream.push
 
-    def slowly(stream, *arguments):
-        turns.append(stream.source)
+    def slowly(stream, items):
+        turns.append(stream.recognizer._reporter._source)
         time.sleep(0.002)
-        return recognise_batch(stream, *arguments)
+        return recognise_batch(stream, items)
 
-    monkeypatch.setattr(ingest.RemoteStream, "recognise", slowly)
+    monkeypatch.setattr(ingest.Stream, "push", slowly)
     monkeypatch.setattr(ingest, "WORKERS", 1)
-    monkeypatch.setattr(ingest._Client, "is_hasty", lambda client, now: client.stream.source == "hasty")
+    monkeypatch.setattr(ingest._Client, "is_hasty", lambda client, now: client.hello.source == "hasty")
     blocks = list(in_blocks([Gap(64_000)]))
     with running(ingest.serving, ANY_PORT, None, 20) as (address, _), ExitStack() as stack:
         names = ["hasty"] * 10 + ["live"]

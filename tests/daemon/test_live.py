@@ -1,6 +1,8 @@
 """Through the real drivers: PortAudio on a private PulseAudio, and OpenCV on an MJPEG stream."""
 
+import signal
 import subprocess
+import time
 from itertools import islice
 
 import msgspec
@@ -25,7 +27,7 @@ from lipwise.daemon.demo import SAMPLE
 from lipwise.daemon.recording import parts_in
 from lipwise.daemon.sources.capture import live_items
 from lipwise.errors import LipwiseError
-from lipwise.events import Final, Status
+from lipwise.events import Final, Result, Status
 from lipwise.media.files import read_media, read_sound
 from lipwise.media.stream import Picture, Sound
 
@@ -83,10 +85,27 @@ def test_the_daemon_outlasts_every_fault_and_its_recording_replays_alike(microph
     with Running("--fast", "--replay", tmp_path) as replay:
         assert replay.finish(stop=False) == 0
     live, again = (
-        [msgspec.structs.replace(r, seq=0, source="") for r in d.results] for d in (daemon, replay)
+        [msgspec.structs.replace(r, seq=0, source="", at=None) for r in d.results] for d in (daemon, replay)
     )
     assert live == again
     assert any(isinstance(item, Picture) for item in read_media(parts_in(tmp_path)[-1]))
+
+
+def test_a_command_said_while_the_daemon_was_stopped_is_stale(microphone):
+    command = as_played(read_sound(SAMPLE)[: 3 * 16_000])
+    microphone.start()
+    with Running("--microphone", "pulse", "--channel", "2") as daemon:
+        assert daemon.expect(Status, microphone=WORKING).camera == "off"
+        daemon.process.send_signal(signal.SIGSTOP)
+        microphone.play(command).wait()
+        time.sleep(4)
+        daemon.process.send_signal(signal.SIGCONT)
+        old = daemon.expect(Result)
+        assert old.topic == "rejected" and old.reason == "stale" and old.at < time.time() - 4
+        daemon.expect(Status, microphone=WORKING)
+        began = time.time()
+        microphone.play(command)
+        assert began < daemon.expect(Final).at < time.time()
 
 
 def test_live_items_gives_both_streams_or_says_that_there_is_no_microphone(microphone, camera):

@@ -7,20 +7,22 @@ import tempfile
 import threading
 import urllib.error
 import urllib.request
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
 import zmq
-from rig import LIPWISE, PATIENCE, Running, free_port
+from rig import LIPWISE, PATIENCE, Running, free_port, until
 
 from lipwise.cli.main import main
 from lipwise.config import Config
 from lipwise.core.engine import Engine
-from lipwise.core.recognizer import warm_up
+from lipwise.core.recognizer import recognise, warm_up
 from lipwise.daemon.demo import SAMPLE
+from lipwise.daemon.grammar_watch import GrammarWatch
 from lipwise.daemon.metrics import Metrics
-from lipwise.daemon.service import Daemon
+from lipwise.daemon.recording import Recordings
+from lipwise.daemon.service import Service
 from lipwise.daemon.sources.source import Source
 from lipwise.daemon.transport import control, web
 from lipwise.daemon.transport.sockets import connected
@@ -34,18 +36,21 @@ COMMANDS = ["turn on the kitchen light", "set a timer for ten minutes", "play th
 
 class Scripted(Source):
     def __init__(self):
+        super().__init__()
         self.waiting, self.microphone, self._busy = queue.Queue(), "ok", False
 
     def say(self, start, end):
         self.waiting.put([Sound(read_sound(SAMPLE)[round(16_000 * start) : round(16_000 * end)])])
         self.waiting.join()
 
-    def read(self, hurry):
+    def read(self):
         if self._busy:
             self.waiting.task_done()
         self._busy = False
         with suppress(queue.Empty):
             items, self._busy = self.waiting.get(timeout=0.02), True
+            if isinstance(items, Exception):
+                raise items
             return items
         return []
 
@@ -66,7 +71,9 @@ def engine():
 def service(engine, monkeypatch):
     """A daemon in this process, on the default control address in a folder of its own."""
     events, source = [], Scripted()
-    daemon = Daemon(engine, SimpleNamespace(publish=events.append, has_new_subscriber=bool))
+    daemon = Service(engine)
+    daemon.sinks.append(events.append)
+    GrammarWatch(daemon)
     thread = threading.Thread(target=daemon.run, args=[[source]], daemon=True)
 
     def finals():
@@ -131,7 +138,7 @@ def test_the_default_control_socket_is_private_and_not_taken_over(service, caplo
     assert control.ask(control.AskStatus()).state == "ready"
     os.chmod(folder, 0o777)  # noqa: PTH101
     with pytest.raises(LipwiseError, match="open to other users"):
-        control.default_address()
+        control.ask(control.AskStatus())
 
 
 def test_a_web_pages_post_is_not_taken_for_a_request_on_a_tcp_control_socket(service):
@@ -146,12 +153,119 @@ def test_a_web_pages_post_is_not_taken_for_a_request_on_a_tcp_control_socket(ser
         assert control.ask(control.AskStatus(), address).state == "ready"
 
 
-def test_stopping_closes_the_open_utterance(service):
-    service.source.say(0.1, 1.5)
-    assert not any(isinstance(event, Result) for event in service.events)
-    service.daemon.stop()
-    service.thread.join(PATIENCE)
-    assert isinstance(service.events[-2], Result) and service.events[-1].state == "stopped"
+CUTS = {
+    "pause": lambda service: control.ask(control.Pause()),
+    "grammar": lambda service: control.ask(control.SetGrammar(path="digits"), timeout=PATIENCE),
+    "signal": lambda service: service.daemon.stop(),
+    "read error": lambda service: service.source.waiting.put(LipwiseError("cannot read")),
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+def test_a_cut_utterance_is_interrupted_and_never_the_shorter_command(service, engine, cut):
+    both = engine.parse_grammar("turn on the kitchen\nturn on the kitchen light")
+    whole = next(recognise(both, [Sound(read_sound(SAMPLE)[:48_000])]))
+    assert (whole.topic, whole.text) == ("final", COMMANDS[0])
+    service.daemon.switch(both)
+    service.source.say(0.1, whole.words[-1].start + 0.05)
+    CUTS[cut](service)
+    (result,) = until(lambda: [event for event in service.events if isinstance(event, Result)])
+    assert (result.topic, result.reason) == ("rejected", "interrupted")
+    assert result.text == "turn on the kitchen"
+
+
+def test_a_pause_outlasts_a_restart_until_it_is_resumed(service, engine):
+    address = f"tcp://127.0.0.1:{free_port()}"
+
+    def restarted():
+        with control.serving(again := Service(engine), address, None):
+            return again.mode
+
+    for request, mode in ((control.Pause(), "paused"), (control.Resume(), "ready")):
+        with control.serving(service.daemon, address, None):
+            control.ask(request, address)
+        assert restarted() == mode
+
+
+def test_a_pause_can_spare_the_priority_commands_if_there_are_any(service, capsys):
+    assert main(["ctl", "pause", "--except-priority"]) == 1
+    assert "no priority command" in capsys.readouterr().err
+    service.daemon.switch(Engine.load(Config(grammar="home", priority=(COMMANDS[2],))))
+    assert main(["ctl", "pause", "--except-priority"]) == 0
+    status = json.loads(capsys.readouterr().out)
+    assert (status["state"], status["grammar"]) == ("priority", "home")
+    (session,) = service.daemon.sessions
+    assert session.stream.recognizer._decoder.priority_only
+
+
+def test_without_ipc_the_default_control_socket_is_a_port_with_a_private_key(service, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    monkeypatch.setattr(zmq, "has", lambda feature: feature != "ipc")
+    with control.serving(service.daemon, None, None) as address:
+        assert address.startswith("tcp://127.0.0.1:") and control.ask(control.Pause()).state == "paused"
+        with pytest.raises(LipwiseError, match="no answer"):
+            control.ask(control.Resume(), address, timeout=0.3)
+    with pytest.raises(LipwiseError, match="no daemon"):
+        control.ask(control.AskStatus())
+    with pytest.raises(LipwiseError, match="no ipc"):
+        control.ask(control.AskStatus(), "ipc://control")
+
+
+def test_a_slow_compile_stops_no_heartbeat_and_a_refused_grammar_waits_for_a_change(
+    service, tmp_path, monkeypatch
+):
+    grammar, readings, read = tmp_path / "mine.txt", [], Engine.read_grammar
+    grammar.write_text("open the door\n")
+    control.ask(control.SetGrammar(path=str(grammar)), timeout=PATIENCE)
+
+    def beats(count):
+        before = len(service.events)
+        until(lambda: len(service.events) >= before + count)
+
+    def slowly(engine, name):
+        beats(2)
+        readings.append(name)
+        return read(engine, name)
+
+    beats(5)
+    monkeypatch.setattr(Engine, "read_grammar", slowly)
+    grammar.write_text("open the @names.txt\n")
+    until(lambda: any(isinstance(event, Error) for event in service.events))
+    beats(10)
+    assert len(readings) == 1
+    (tmp_path / "names.txt").write_text("window\n")
+    until(lambda: "window" in service.daemon.engine.grammar.words)
+
+
+def test_enrolments_are_looked_for_while_it_runs(service, engine, monkeypatch):
+    looked = threading.Event()
+    monkeypatch.setattr(engine.speakers, "refresh", looked.set)
+    assert looked.wait(PATIENCE)
+
+
+@pytest.mark.parametrize(
+    ("flags", "needed", "opened"), [([], False, False), (["--camera", "0"], False, True), ([], True, True)]
+)
+def test_run_opens_a_camera_only_if_it_is_named_or_needed(monkeypatch, flags, needed, opened):
+    asked = []
+
+    def capture(config, pictures):
+        asked.append(pictures)
+        return nullcontext(Source())
+
+    monkeypatch.setattr(Engine, "watches", True)
+    monkeypatch.setattr(Engine, "opens_camera", needed)
+    monkeypatch.setattr("lipwise.core.recognizer.warm_up", lambda engine: None)
+    monkeypatch.setattr("lipwise.daemon.sources.capture.LiveCapture", capture)
+    assert main(["run", "--publish", "tcp://127.0.0.1:*", "--control", "tcp://127.0.0.1:*", *flags]) == 0
+    assert asked == [opened]
+
+
+def test_a_stopped_recording_shows_in_a_metric(engine, tmp_path):
+    metrics = Metrics(Service(engine, recordings=(recordings := Recordings(tmp_path, 10**6))))
+    assert b"lipwise_recording 1.0" in metrics.site("/metrics", None).body
+    recordings.problem = "the disk is full"
+    assert b"lipwise_recording 0.0" in metrics.site("/metrics", None).body
 
 
 def test_metrics_and_health(service):
@@ -167,6 +281,8 @@ def test_metrics_and_health(service):
             "healthy 1",
         ):
             assert f"\nlipwise_{line}" in text
+        assert 'lipwise_results_total{reason="stale",type="rejected"} 0.0' in text
+        service.source.microphone = "muted"  # As a noise gate makes it between commands.
         assert get(f"{url}/health").read() == b"ok\n"
         service.source.microphone = "lost"
         with pytest.raises(urllib.error.HTTPError) as refusal:

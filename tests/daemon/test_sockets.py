@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -9,12 +10,13 @@ from rig import PATIENCE, until
 
 from lipwise.cli.listen import readable
 from lipwise.cli.main import main
+from lipwise.daemon.transport import publisher as publishing
 from lipwise.daemon.transport.keys import Keys
 from lipwise.daemon.transport.publisher import Publisher
 from lipwise.daemon.transport.sockets import bound, connected
 from lipwise.daemon.transport.subscriber import subscribe, subscribe_async
 from lipwise.errors import LipwiseError
-from lipwise.events import Error, Status
+from lipwise.events import Error, Final, Partial, Status
 
 ANY_PORT = "tcp://127.0.0.1:*"
 
@@ -100,7 +102,8 @@ def test_asyncio_subscribers_get_their_topic_only():
     assert (first.message, second.message, second.seq - first.seq) == ("oops", "oops", 2)
 
 
-def test_a_stalled_subscriber_loses_events_and_sees_the_gap():
+def test_a_stalled_subscriber_loses_events_and_sees_the_gap(monkeypatch):
+    monkeypatch.setattr(publishing, "BACKLOG", 1000)
     with Publisher(ANY_PORT) as publisher, connected(zmq.SUB, publisher.address, rcvhwm=1) as stalled:
         stalled.subscribe("")
         until(publisher.has_new_subscriber)
@@ -114,6 +117,41 @@ def test_a_stalled_subscriber_loses_events_and_sees_the_gap():
             topic, body = stalled.recv_multipart()
             numbers.append(json.loads(body)["seq"])
     assert topic == b"error" and numbers[:3] == [1, 2, 3] and len(numbers) < 6000
+
+
+def final(text, at=None):
+    spoken = {"utterance": 1, "start": 0, "end": 1, "confidence": 1, "words": [], "audio_weight": 1}
+    return Final(**spoken, text=text, intent=None, slots={}, alternatives=[], at=at)
+
+
+def test_a_flood_of_partials_costs_a_stalled_subscriber_no_final(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Publisher("ipc://events") as publisher, connected(zmq.SUB, "ipc://events") as stalled:
+        stalled.subscribe("")
+        until(publisher.has_new_subscriber)
+        for _ in range(400):
+            for _ in range(50):
+                publisher.publish(Partial(utterance=1, start=0, end=1, text="turn on", audio_weight=1))
+            last = publisher.publish(final("turn on the light")).seq
+        events = []
+        while len(events) < last and stalled.poll(5000):
+            events.append(json.loads(stalled.recv_multipart()[1]))
+    assert [event["seq"] for event in events] == list(range(1, last + 1))
+    assert sum(event["type"] == "final" for event in events) == 400
+
+
+@pytest.mark.parametrize(("options", "first"), [({}, "new"), ({"max_age": None}, "old")])
+def test_a_subscriber_drops_old_finals_and_says_so(options, first, caplog):
+    with Publisher(ANY_PORT) as publisher:
+
+        def speak():
+            until(publisher.has_new_subscriber)
+            publisher.publish(final("old", time.time() - 60))
+            publisher.publish(final("new", time.time() + PATIENCE))
+
+        threading.Thread(target=speak).start()
+        assert next(subscribe(publisher.address, "final", timeout=PATIENCE, **options)).text == first
+    assert ("dropped a final" in caplog.text) == (first == "new")
 
 
 def test_listen_shows_gaps_hides_heartbeats_and_passes_no_control_codes():

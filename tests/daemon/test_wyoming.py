@@ -11,7 +11,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rig import PATIENCE, until
-from serving import LIGHT, TIMER, light, running, sample
+from serving import LIGHT, TIMER, default_engine, light, running, sample
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncClient
@@ -71,6 +71,7 @@ def answers_to(uri, data):
 def test_describes_one_installed_english_model(service):
     [event] = asyncio.run(exchange(service[0], [Describe()]))
     [program] = Info.from_event(event).asr
+    assert not program.requires_external_vad
     assert program.installed and [(m.installed, m.languages) for m in program.models] == [(True, ["en"])]
 
 
@@ -80,6 +81,24 @@ def test_describes_one_installed_english_model(service):
 )
 def test_takes_any_layout_cut_anywhere(service, rate, width, channels, chunk):
     assert transcripts(service[0], request(light(), rate, width, channels, chunk)) == [LIGHT]
+
+
+def test_the_first_command_is_answered_at_once_and_alone(service):
+    uri, _ = service
+    assert transcripts(uri, request(sample())[:-1]) == [LIGHT]
+    assert transcripts(uri, request(sample()) + request(np.zeros(9)), answers=2) == [LIGHT, ""]
+
+
+def test_with_no_command_it_answers_at_its_time_limit(service):
+    assert transcripts(service[0], request(np.zeros(11 * 16000))[:-1]) == [""]
+
+
+def test_running_out_of_memory_gives_an_empty_transcript(service, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(wyoming, "Request", exhausted)
+    assert transcripts(service[0], request(light())) == [""]
 
 
 def test_a_rejection_and_silence_give_an_empty_transcript(service):
@@ -104,13 +123,14 @@ def test_a_bad_layout_gives_an_empty_transcript_and_the_connection_goes_on(servi
 def test_requests_at_once_do_not_mix_and_a_stalled_one_holds_up_none(service):
     uri, _ = service
     timer = sample()[3 * 16000 : 104000]
+    written = default_engine().grammar.interpret(TIMER.split()).written or TIMER
 
     async def several():
         return await asyncio.gather(*(exchange(uri, request(sound)) for sound in (light(), timer) * 2))
 
     with connect(uri) as stalled:
         stalled.sendall(b'{"type": "audio-chunk", "payload_length": 1000}\nabc')
-        assert [event.data["text"] for [event] in asyncio.run(several())] == [LIGHT, TIMER] * 2
+        assert [event.data["text"] for [event] in asyncio.run(several())] == [LIGHT, written] * 2
 
 
 def test_a_client_that_never_reads_is_dropped(service):
@@ -132,9 +152,10 @@ def test_a_length_over_the_limit_is_refused_unread(service):
 
 def test_connections_over_the_limit_are_closed(monkeypatch):
     monkeypatch.setattr(wyoming, "MOST_CONNECTIONS", 2)
-    with running(wyoming.serving, ANY_PORT, "en") as (uri, _):
+    with running(wyoming.serving, ANY_PORT, "en") as (uri, events):
         with connect(uri), connect(uri), connect(uri) as third:
             assert third.recv(1) == b""
+            assert "2 are open" in events.of(Error)[0].message
         assert until(lambda: answers_to(uri, b'{"type": "describe"}\n'))[0].type == "info"
 
 
@@ -191,13 +212,17 @@ def test_follows_a_list_of_names_and_outlasts_a_bad_grammar(tmp_path):
     names.write_text("big espresso machine upstairs\n")
     engine = Engine.load(Config(grammar=str(grammar), wake_phrase="turn on"))
     with running(wyoming.serving, ANY_PORT, "en", engine=engine) as (uri, events):
-        assert transcripts(uri, request(light())) != ["the kitchen light"]
+
+        def said():
+            return transcripts(uri, request(light()))[0].lower()
+
+        assert said() != "the kitchen light"
         names.write_text("big espresso machine upstairs\nKitchen Light\n")
-        until(lambda: transcripts(uri, request(light())) == ["the kitchen light"])
+        until(lambda: said() == "the kitchen light")
         grammar.write_text("the (@names.txt\n")
         [error] = until(lambda: events.of(Error))
         assert "lights.txt" in error.message
-        assert transcripts(uri, request(light())) == ["the kitchen light"]
+        assert said() == "the kitchen light"
 
 
 def test_a_unix_socket_replaces_no_file_and_no_other_server(tmp_path):

@@ -7,6 +7,7 @@ import jsonschema
 import msgspec
 import numpy as np
 import pytest
+import soundfile
 import soxr
 from serving import LIGHT, ROOT, SAMPLE, TIMER, light, sample
 
@@ -64,6 +65,34 @@ def test_a_stream_sees_colour_pictures(shared):
     events += stream.finish()
     assert events == watchful.transcribe(clip)
     assert [event.topic for event in events] == ["final"]
+
+
+def test_a_stream_changes_its_grammar_pauses_and_breaks_off():
+    stream = lipwise.Lipwise("home").stream()
+    assert stream.set_grammar([LIGHT, "turn on the kitchen"], name="short") == []
+    assert [(r.topic, r.grammar) for r in stream.hear(np.pad(light(), (0, 16000)))] == [("final", "short")]
+    with pytest.raises(lipwise.LipwiseError):
+        stream.set_grammar(["(unclosed"])
+    assert stream.hear(light()[:26_000]) == []
+    assert [r.reason for r in stream.set_grammar(None)] == ["interrupted"]
+    assert stream.pause() + stream.hear(light()) + stream.resume() == []
+    assert [(r.topic, r.grammar) for r in stream.hear(np.pad(light(), (0, 16000)))] == [("final", "home")]
+    assert [r.reason for r in stream.hear(light()[:26_000]) + stream.abort()] == ["interrupted"]
+
+
+def test_a_channel_can_be_picked_and_opposite_ones_do_not_cancel(home, tmp_path, caplog):
+    timer = sample()[48_000:96_000]
+    soundfile.write(file := tmp_path / "array.wav", np.stack([light(), timer], axis=1), 16000)
+    assert [r.text for r in lipwise.Lipwise(channel=1).transcribe(file)] == [LIGHT]
+    assert [r.text for r in lipwise.Lipwise(channel=[2]).stream().recognise([soundfile.read(file)[0]])] == [
+        TIMER
+    ]
+    with pytest.raises(lipwise.LipwiseError, match="no channel 3"):
+        lipwise.Lipwise(channel=3).transcribe(file)
+    assert not caplog.text
+    soundfile.write(file, np.stack([light(), -light()], axis=1), 16000)
+    assert [(r.topic, r.text) for r in home.transcribe(file)] == [("final", LIGHT)]
+    assert caplog.text.count("cancel") == 1
 
 
 def test_keywords_override_a_settings_file(tmp_path):
@@ -124,8 +153,9 @@ def test_the_schema_fits_every_kind_of_event_and_no_broken_one(home):
     validator = jsonschema.Draft202012Validator(lipwise.event_schema())
     heard = home.stream(partials=True).recognise([light(), light()[::-1]])
     events = [*heard, lipwise.Status(state="ready"), lipwise.Error(message="no")]
+    events.append(lipwise.Wake(start=0, end=1, text="hey computer", confidence=1))
     by_type = {event.topic: json.loads(msgspec.json.encode(event)) for event in events}
-    assert set(by_type) == {"partial", "final", "rejected", "status", "error"}
+    assert set(by_type) == {"wake", "partial", "final", "rejected", "status", "error"}
     for event in by_type.values():
         validator.validate(event)
         assert not validator.is_valid(event | {"seq": "one"})

@@ -35,6 +35,12 @@ def test_own_capture():
     assert output("own_capture.py", input=pcm) == [f"{LIGHT} {{'state': 'on'}}"]
 
 
+def test_confirm_or_cancel():
+    pcm = (np.concatenate([light(), np.zeros(9 * 16000), light()]) * 32767).astype("<i2").tobytes()
+    asked = f"{LIGHT}? Say confirm or cancel."
+    assert output("confirm.py", input=pcm) == [asked, "No answer, so cancelled.", asked]
+
+
 @pytest.mark.parametrize("example", ["subscribe.py", "subscribe_async.py", "node/subscribe.mjs"])
 def test_subscribers(example):
     program = sys.executable
@@ -98,6 +104,8 @@ def test_home_assistant_and_a_remote_device_share_one_server(tmp_path, capsys):
     [
         ("serve", "--wyoming URI"),
         ("serve --wyoming tcp://127.0.0.1:0 --require lips", "no pictures"),
+        ("serve --ingest tcp://127.0.0.1:* --channel 1", "`channel` cannot apply"),
+        ("run --replay a.wav --record kept", "cannot go with --replay"),
         ("send 5560", "no address"),
         ("send tcp://127.0.0.1:5560 --fast", "files"),
     ],

@@ -27,6 +27,7 @@ def test_a_tone_keeps_its_level_phase_and_length(rate):
 @given(st.lists(st.integers(0, 44_100), max_size=8))
 def test_any_chunking_gives_the_same_sound(cuts):
     stereo = np.random.default_rng(0).uniform(-1, 1, (44_100, 2))
+    stereo[:20_000, 1] = -stereo[:20_000, 0]
     whole = through(Resampler(44_100), [stereo])
     np.testing.assert_array_equal(through(Resampler(44_100), np.split(stereo, sorted(cuts))), whole)
 

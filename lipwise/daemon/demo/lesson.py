@@ -9,9 +9,8 @@ import msgspec
 from lipwise.config import Config
 from lipwise.core.engine import Engine
 from lipwise.core.recognizer import warm_up
-from lipwise.daemon.sources.timeline import shifted
 from lipwise.errors import LipwiseError
-from lipwise.media.stream import Item, Samples
+from lipwise.media.stream import Item, Samples, shifted
 from lipwise.models.profiles import Profile
 from lipwise.training.enrolment.prompted import PromptedEnrolment
 
@@ -64,13 +63,14 @@ class Lesson:
         threading.Thread(target=self._train, args=[save], name="enrolment", daemon=True).start()
 
     def _train(self, save: Callable[[], str]) -> None:
+        step: Step = "failed"
         try:
             summary = save()
             engine = Engine.load(self._config)
             warm_up(engine)
-            self.engine, self._note = engine, summary
+            self.engine, self._note, step = engine, summary, "done"
         except (LipwiseError, OSError) as error:
             self._note = str(error)
         finally:
             self._enrolment = None  # With it goes the sound that it held.
-            self.step = "done" if self.engine else "failed"
+            self.step = step

@@ -116,6 +116,7 @@ function showHeard(title, text, kind) {
 
 function showEvent(event) {
   if (event.type === "partial") return event.text && showHeard("Hearing", event.text, "partial");
+  if (event.type === "wake") return showHeard("Listening", event.text, "partial");
   if (event.type === "error") return addResult("rejected", event.message, "", []);
   if (event.type === "rejected") {
     const reason = element("span", "reason", event.reason);

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from http import HTTPStatus
-from itertools import zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from lipwise.daemon.demo.stage import Stage, View
-from lipwise.daemon.service import Daemon
+from lipwise.daemon.service import Service
 from lipwise.daemon.transport.web import FORBIDDEN, NOT_FOUND, Response
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Status
@@ -40,18 +40,19 @@ class _Enrol(msgspec.Struct):
 
 
 class Site:
-    def __init__(self, daemon: Daemon, stage: Stage) -> None:
+    def __init__(self, service: Service, stage: Stage) -> None:
         self.token = secrets.token_urlsafe(18)
         self.ticket: str | None = secrets.token_urlsafe(18)
         """Leads to the token once. A browser is started with it, as any user can see a command line."""
-        self._daemon, self._stage = daemon, stage
+        self._service, self._stage = service, stage
         self._events: deque[Event] = deque(maxlen=200)
-        self._phrases = example_phrases(daemon.engine.grammar)
+        self._phrases = example_phrases(service.engine.grammar)
+        self._numbers = count(1)
+        service.sinks.append(self._keep)
 
-    def show(self, event: Event) -> Event:
+    def _keep(self, event: Event) -> None:
         if not isinstance(event, Status):
-            self._events.append(event)
-        return event
+            self._events.append(msgspec.structs.replace(event, seq=next(self._numbers)))
 
     def __call__(self, path: str, body: bytes | None) -> Response:
         secret, slash, name = path.removeprefix("/").partition("/")
@@ -85,7 +86,7 @@ class Site:
     def _stream(self) -> Iterator[bytes]:
         yield _message("hello", {"phrases": self._phrases, "noise": self._stage.noise})
         seq, shown = 0, None
-        while self._daemon.state != "stopped":
+        while self._service.state != "stopped":
             for event in list(self._events):
                 if event.seq > seq:
                     seq = event.seq
@@ -97,10 +98,10 @@ class Site:
             time.sleep(FRAME_SECONDS)
 
     def _scene(self) -> dict[str, Any]:
-        stage, engine = self._stage, self._daemon.engine
+        stage, engine = self._stage, self._service.engine
         lesson = stage.lesson
         return {
-            "status": self._daemon.status(),
+            "status": self._service.status(),
             "level": round(stage.level, 1),
             "live": stage.capture is not None,
             "reads_lips": engine.lips is not None and engine.config.streams != "audio",

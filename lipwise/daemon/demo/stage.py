@@ -1,4 +1,4 @@
-"""Stands between a source and the daemon: adds the slider's noise, and keeps what the page shows."""
+"""Stands between a source and the service: adds the slider's noise, and keeps what the page shows."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -6,19 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipwise.core.engine import Engine
 from lipwise.corpus.augment import babble, change_speed, power
 from lipwise.daemon.demo import SAMPLE
 from lipwise.daemon.demo.lesson import Lesson
-from lipwise.daemon.service import Daemon
+from lipwise.daemon.service import Service
 from lipwise.daemon.sources.capture import LiveCapture
 from lipwise.daemon.sources.source import Source
-from lipwise.daemon.sources.timeline import length_of, shifted
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.files import read_sound
-from lipwise.media.stream import SAMPLE_RATE, Decibels, Gap, Item, Mouth, Picture, Samples, Seconds, Sound
+from lipwise.media.stream import (
+    SAMPLE_RATE,
+    Decibels,
+    Gap,
+    Item,
+    Mouth,
+    Picture,
+    Samples,
+    Seconds,
+    Sound,
+    length_of,
+    shifted,
+)
 from lipwise.numeric import Floats, Pixels
 
 SILENCE: Decibels = -90.0
@@ -30,7 +40,8 @@ class View(NamedTuple):
 
 
 class Stage(Source):
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, service: Service) -> None:
+        super().__init__()
         self.noise: Decibels | None = None
         """The level of the added noise, relative to full scale."""
         self.level = SILENCE
@@ -38,23 +49,24 @@ class Stage(Source):
         self.view: View | None = None
         self.lesson: Lesson | None = None
         self.capture: LiveCapture | None = None
-        self._daemon = daemon
+        self._service = service
         self._source: Source | None = None
         self._tracker = MouthTracker()
         self._clock: Samples = 0
         self._start: Samples = 0
 
     def showing(self, sources: Iterable[Source]) -> Iterator[Source]:
-        """What the daemon runs on. A new profile needs a new recogniser, so a source may come again."""
+        """What the service runs on. A new profile needs a new recogniser, so a source may come again."""
         for source in sources:
             self._source, self._tracker, self._clock = source, MouthTracker(), 0
-            self.name, self.live = source.name, source.live
+            self.name, self.live, self.dated = source.name, source.live, source.dated
             self.capture = source if isinstance(source, LiveCapture) else None
             while self._source:
                 self._start = self._clock
-                self._daemon.engine = self._taught() or self._daemon.engine
+                if self.lesson and self.lesson.engine:
+                    self._service.engine, self.lesson.engine = self.lesson.engine, None
                 yield self
-                if self._daemon.failed:
+                if self._service.failed:
                     return
 
     def start_lesson(self, name: str) -> None:
@@ -62,16 +74,16 @@ class Stage(Source):
             raise LipwiseError("enrolment needs a microphone, not a replay")
         if self.lesson and self.lesson.step == "training":
             raise LipwiseError("the last enrolment is still being learned")
-        self.lesson = Lesson(self._daemon.engine.config, name, self.states().get("camera") == "ok")
+        self.lesson = Lesson(self._service.engine.config, name, self.states().get("camera") == "ok")
 
     def end_lesson(self) -> None:
         if self.lesson and self.lesson.step != "training" and not self._taught():
             self.lesson = None
 
-    def read(self, hurry: bool) -> list[Item] | None:
+    def read(self) -> list[Item] | None:
         if not self._source or self._taught():
             return None
-        if (items := self._source.read(hurry=True)) is None:  # The page always wants the newest picture.
+        if (items := self._source.read()) is None:
             self._source = None
             return None
         began, lesson = self._clock, self.lesson
@@ -86,10 +98,11 @@ class Stage(Source):
         self._clock += length_of(item)
         if isinstance(item, Picture):
             camera = self.capture and self.capture.camera
-            mouth = self._tracker.track(item)
+            # The recogniser follows the faces itself, whenever it is given pictures and has a use for them.
+            followed = self._service.engine.watches and not (self.lesson and self.lesson.step == "reading")
+            mouth = (self._service.mouth or Mouth(item.time, None)) if followed else self._tracker.track(item)
             self.view = View(camera.colour if camera and camera.colour is not None else item.pixels, mouth)
-            return mouth
-        if isinstance(item, Gap):
+        elif isinstance(item, Gap):
             self.level = SILENCE
         elif isinstance(item, Sound):
             self.level = max(SILENCE, float(10 * np.log10(power(item.samples))))
@@ -99,9 +112,9 @@ class Stage(Source):
                 return Sound(item.samples + np.float32(10 ** (noise / 20)) * crowd)
         return item
 
-    def _taught(self) -> Engine | None:
-        engine = self.lesson.engine if self.lesson else None
-        return None if engine is self._daemon.engine else engine
+    def _taught(self) -> bool:
+        """A new profile waits to be used."""
+        return bool(self.lesson and self.lesson.engine)
 
     @cached_property
     def _crowd(self) -> Floats:

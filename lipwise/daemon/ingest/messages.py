@@ -1,16 +1,23 @@
 """What `lipwise send` and `lipwise serve --ingest` say to each other: one MessagePack frame a message."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from lipwise.daemon.sources.timeline import length_of
 from lipwise.events import Final, Rejected
-from lipwise.media.stream import MOUTH_SHAPE, Item, Mouth, Samples, Seconds, Sound, to_samples
-from lipwise.numeric import Floats
+from lipwise.media.stream import (
+    MOUTH_SHAPE,
+    Item,
+    Mouth,
+    Samples,
+    Seconds,
+    Sound,
+    in_pieces,
+    length_of,
+    to_samples,
+)
 
 LARGEST_MESSAGE = 256 << 10
 LONGEST_NAME = 1024
@@ -76,7 +83,9 @@ class End(_Message, tag="end"):
 
 class Welcome(_Message, tag="welcome"):
     watches: bool
-    """Whether mouths are of use to the server."""
+    """Whether the server wants mouths, so that a device is to open a camera even though none is named."""
+    takes_mouths: bool = False
+    """Whether they are of use, if the device has been given a camera."""
 
 
 class Heard(_Message, tag="heard"):
@@ -103,29 +112,15 @@ def earliest_crop(previous: Samples, block_start: Samples) -> Samples:
 
 def in_blocks(items: Iterable[Item]) -> Iterator[Block]:
     """Sound, gaps and mouths as they are sent. Pictures are left out: they never leave the device."""
-    waiting: deque[Mouth] = deque()
     previous, sent = -CLOSEST_CROPS, 0
-    for time, samples in _pieces(items, waiting):
-        block = Block(time, samples.astype(SAMPLE).tobytes())
-        while waiting and waiting[0].time < block.end:
-            if (mouth := waiting.popleft()).time >= earliest_crop(previous, sent):
+    for *seen, piece in in_pieces(items, LONGEST_BLOCK):
+        if isinstance(piece, Sound):
+            block = Block(sent, piece.samples.astype(SAMPLE).tobytes())
+        else:
+            block = Block(sent + length_of(piece), b"")
+        for mouth in seen:
+            if isinstance(mouth, Mouth) and mouth.time >= earliest_crop(previous, sent):
                 block.mouths.append(Crop.of(mouth))
                 previous = mouth.time
         sent = block.end
         yield block
-
-
-def _pieces(items: Iterable[Item], mouths: deque[Mouth]) -> Iterator[tuple[Samples, Floats]]:
-    """Each piece of sound with its start; a gap is an empty piece at its end. Mouths are set aside."""
-    time = 0
-    for item in items:
-        if isinstance(item, Mouth):
-            mouths.append(item)
-        length = length_of(item)
-        for first in range(0, length, LONGEST_BLOCK):
-            last = min(first + LONGEST_BLOCK, length)
-            if isinstance(item, Sound):
-                yield time + first, item.samples[first:last]
-            else:
-                yield time + last, np.zeros(0)
-        time += length

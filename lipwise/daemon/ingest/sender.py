@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import zmq
 
+from lipwise.config import Channels
 from lipwise.daemon.ingest.messages import (
     LONGEST_BACKLOG,
     LONGEST_NAME,
@@ -39,8 +40,8 @@ class StreamLost(LipwiseError):
 
 class Sender:
     def __init__(self, socket: Socket, address: str) -> None:
-        self.watches = False
-        """Whether the server has a use for mouths. If not, none is sent."""
+        self.watches = self.opens_camera = False
+        """As of the server's engine. Unless it watches, no mouth is sent."""
         self.is_open = False
         self._socket, self._address = socket, address
         self._heard = 0
@@ -52,15 +53,18 @@ class Sender:
         welcome = self._reply(PATIENCE if live else FIRST_PATIENCE)
         if not isinstance(welcome, Welcome):
             raise StreamLost(f"{self._address} is not a Lipwise server's --ingest")
-        self.watches = welcome.watches
+        self.watches, self.opens_camera = welcome.watches or welcome.takes_mouths, welcome.watches
 
-    def send(self, items: Iterable[Item]) -> Iterator[Final | Rejected]:
-        """Sends the whole stream, no faster than the server takes it, and gives results as they come."""
+    def send(self, items: Iterable[Item], *, cut: bool = False) -> Iterator[Final | Rejected]:
+        """Sends the whole stream, no faster than the server takes it, and gives results as they come.
+
+        With `cut`, the items end wherever they were stopped, and not where the speech does.
+        """
         for block in in_blocks(_tracked(items) if self.watches else items):
             while block.end - self._heard > _AHEAD or self._socket.poll(0):
                 yield from self._results()
             self.request(block)
-        self.request(End())
+        self.request(End(cut))
         while self.is_open:
             yield from self._results()
 
@@ -106,11 +110,13 @@ def sending(address: str, keys: Keys | None, source: str, *, live: bool) -> Iter
                 sender.request(End(cut=True))
 
 
-def file_items(file: str, *, sound: bool, pictures: bool, fast: bool) -> Iterator[Item]:
+def file_items(
+    file: str, *, sound: bool, pictures: bool, fast: bool, channel: Channels = None
+) -> Iterator[Item]:
     from lipwise.daemon.sources.replay import Replay
 
-    replay = Replay(file, [Path(file)], pictures=pictures, fast=fast)
-    while items := replay.read(hurry=True):
+    replay = Replay(file, [Path(file)], pictures=pictures, fast=fast, channel=channel)
+    while items := replay.read():
         yield from (Gap(len(i.samples)) if isinstance(i, Sound) and not sound else i for i in items)
 
 

@@ -6,16 +6,18 @@ the batches, and the less each second of sound costs.
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 import zmq
 
-from lipwise.daemon.hub import Hub
+from lipwise.core.stream import Stream
+from lipwise.daemon.ingest.inbox import Inbox
 from lipwise.daemon.ingest.messages import (
     LARGEST_MESSAGE,
     LONGEST_BLOCK,
@@ -29,11 +31,13 @@ from lipwise.daemon.ingest.messages import (
     Request,
     Welcome,
 )
-from lipwise.daemon.ingest.stream import RemoteStream
+from lipwise.daemon.service import Service
+from lipwise.daemon.session import Session
+from lipwise.daemon.sources.timeline import REMOTE_MEMORY, ArrivalClock
 from lipwise.daemon.transport.keys import Keys
 from lipwise.daemon.transport.sockets import Socket, address_of, bound
 from lipwise.errors import LipwiseError
-from lipwise.events import Event, Final, Rejected, Status
+from lipwise.events import Final, Rejected, Status
 from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds
 
 log = logging.getLogger(__name__)
@@ -55,44 +59,48 @@ _requests = msgspec.msgpack.Decoder(Request)
 
 
 @contextmanager
-def serving(hub: Hub, address: str, keys: Keys | None, most_streams: int) -> Iterator[str]:
-    """Listens at once, and gives the address. Streams are taken while the hub runs."""
+def serving(service: Service, address: str, keys: Keys | None, most_streams: int) -> Iterator[str]:
+    """Listens at once, and gives the address. Streams are taken while the service runs."""
     options = {"maxmsgsize": LARGEST_MESSAGE, "rcvhwm": 32, "sndhwm": 100, "backlog": 1024, "linger": 200}
     with bound(zmq.ROUTER, address, keys, **options) as socket:
-        hub.tasks.append(_Server(hub, socket, most_streams).run)
+        service.tasks.append(_Server(service, socket, most_streams).run)
         yield address_of(socket)
 
 
 @dataclass
 class _Client:
     peer: bytes
-    stream: RemoteStream
+    hello: Hello
+    session: Session
+    clock: ArrivalClock
     opened_at: float
     active_at: float
     """When it last sent sound or had a turn."""
     told: Samples = 0
     told_at: float = 0.0
-    ending: bool = False
+    end: End | None = None
+    inbox: Inbox = field(default_factory=Inbox)
+    results: deque[Final | Rejected] = field(default_factory=deque)
 
     def is_hasty(self, now: float) -> bool:
         """It sends faster than real time."""
-        return self.stream.heard / SAMPLE_RATE > 1.01 * (now - self.opened_at) + _HEAD_START
+        return self.inbox.heard / SAMPLE_RATE > 1.01 * (now - self.opened_at) + _HEAD_START
 
 
 class _Server:
-    def __init__(self, hub: Hub, socket: Socket, most_streams: int) -> None:
-        self._hub, self._socket, self._most_streams = hub, socket, most_streams
+    def __init__(self, service: Service, socket: Socket, most_streams: int) -> None:
+        self._service, self._socket, self._most_streams = service, socket, most_streams
         self._clients: dict[bytes, _Client] = {}
         self._waiting: dict[bytes, _Client] = {}
         """For a turn, in the order in which they fell due."""
         self._hasty: dict[bytes, _Client] = {}
         """The same for those that are faster than real time."""
-        self._turns: dict[bytes, Future[list[Event]]] = {}
+        self._turns: dict[bytes, Future[None]] = {}
         self._next_sweep = 0.0
 
     def run(self) -> None:
         with ThreadPoolExecutor(WORKERS, "recognise") as self._workers:
-            while not self._hub.stopping:
+            while not self._service.stopping:
                 if not self._turns:
                     self._socket.poll(100)
                 self._receive()
@@ -109,7 +117,7 @@ class _Server:
                 self._close(client, "the server has stopped", quietly=True)
 
     def _queue(self, client: _Client, now: float) -> None:
-        if not self._is_served(client) and (client.ending or client.stream.is_due):
+        if not self._is_served(client) and (client.end or client.inbox.backlog):
             (self._hasty if client.is_hasty(now) else self._waiting)[client.peer] = client
 
     def _is_served(self, client: _Client) -> bool:
@@ -118,14 +126,15 @@ class _Server:
     def _start_turn(self, queue: dict[bytes, _Client]) -> None:
         client = queue.pop(next(iter(queue)))
         with self._isolated(client):
-            stream = client.stream
-            self._turns[client.peer] = self._workers.submit(stream.recognise, stream.take(), self._hub.engine)
+            step = partial(Stream.push, items=client.inbox.take())
+            self._turns[client.peer] = self._workers.submit(client.session.apply, step)
 
     def _end_turn(self, client: _Client) -> None:
         client.active_at = now = time.monotonic()
         with self._isolated(client):
-            self._tell(client, self._turns.pop(client.peer).result(), now)
-            if client.ending and not client.stream.backlog:
+            self._turns.pop(client.peer).result()
+            self._tell(client, now)
+            if client.end and not client.inbox.backlog:
                 self._close(client)
             else:
                 self._queue(client, now)
@@ -136,9 +145,9 @@ class _Server:
         if self._hasty:
             self._start_turn(self._hasty)
         for client in list(self._clients.values()):
-            patience = PATIENCE if client.stream.received else OPENING_PATIENCE
+            patience = PATIENCE if client.inbox.received else OPENING_PATIENCE
             if self._is_served(client):
-                self._tell(client, [], now)
+                self._tell(client, now)
             elif now - client.active_at > patience:
                 self._close(client, f"no sound came for {patience:g} s")
 
@@ -170,34 +179,35 @@ class _Server:
         if len(self._clients) >= self._most_streams:
             raise LipwiseError(f"the server is full: it takes {self._most_streams} streams (--max-streams)")
         if hello.live and any(
-            c.stream.live and c.stream.source == hello.source for c in self._clients.values()
+            c.hello.live and c.hello.source == hello.source for c in self._clients.values()
         ):
             raise LipwiseError(f"another device is named {hello.source!r}; give this one its own --name")
-        engine = self._hub.engine
-        self._clients[peer] = _Client(peer, RemoteStream(engine, hello), now, now, told_at=now)
-        self._hub.publish([Status(source=hello.source, state="connected")])
-        self._reply(peer, Welcome(engine.watches))
+        engine, clock = self._service.engine, ArrivalClock(REMOTE_MEMORY)
+        session = self._service.open(hello.source, clock.now, live=hello.live, dated=hello.live)
+        client = self._clients[peer] = _Client(peer, hello, session, clock, now, now, told_at=now)
+        session.on_result = client.results.append
+        self._announce(client, "connected")
+        self._reply(peer, Welcome(engine.opens_camera if hello.live else engine.watches, engine.watches))
 
     def _take(self, client: _Client, request: Request, now: float) -> None:
-        stream = client.stream
         match request:
-            case End(cut=True):
-                self._close(client, "the sender broke off", quietly=not stream.received)
+            case End(cut=True) if not client.inbox.backlog:
+                self._close(client)  # At once, so that its name is free for the device's next try.
                 return
             case End():
-                client.ending = True
-            case Block() if not client.ending:
-                if request.end > stream.received:
+                client.end = client.end or request
+            case Block() if not client.end:
+                if request.end > client.inbox.received:
                     client.active_at = now
-                stream.add(request)
+                client.inbox.add(request)
+                client.clock.note(now, request.end / SAMPLE_RATE)
             case _:
                 raise LipwiseError("a stream is one hello, then blocks, then one end")
         self._queue(client, now)
 
-    def _tell(self, client: _Client, events: list[Event], now: float) -> None:
-        """Publishes. The sender gets its results, and word of progress often enough to keep sending."""
-        heard = client.stream.heard
-        results = [event for event in self._hub.publish(events) if isinstance(event, Final | Rejected)]
+    def _tell(self, client: _Client, now: float) -> None:
+        """The sender gets its results, and word of progress often enough to keep sending."""
+        heard, results = client.inbox.heard, [client.results.popleft() for _ in range(len(client.results))]
         if results or heard - client.told >= LONGEST_BLOCK or now - client.told_at >= 1:
             client.told, client.told_at = heard, now
             self._reply(client.peer, Heard(heard, results))
@@ -207,16 +217,21 @@ class _Server:
             return
         self._waiting.pop(client.peer, None)
         self._hasty.pop(client.peer, None)
-        stream, turn = client.stream, self._turns.pop(client.peer, None)
         with self._isolated(client):
-            events = turn.result() if turn else []
-            self._tell(client, events + stream.finish(cut=problem is not None), time.monotonic())
+            try:
+                if turn := self._turns.pop(client.peer, None):
+                    turn.result()
+            finally:
+                self._service.close(client.session, cut=bool(problem or not client.end or client.end.cut))
+            self._tell(client, time.monotonic())
         if problem and not quietly:
-            self._hub.report(problem, stream.source)
-        self._hub.publish(
-            [Status(source=stream.source, state="disconnected", time=stream.heard / SAMPLE_RATE)]
-        )
+            self._service.report(problem, client.hello.source)
+        self._announce(client, "disconnected")
         self._reply(client.peer, Closed(problem))
+
+    def _announce(self, client: _Client, state: str) -> None:
+        heard, grammar = client.inbox.heard / SAMPLE_RATE, self._service.engine.grammar.name
+        self._service.publish(Status(source=client.hello.source, state=state, time=heard, grammar=grammar))
 
     @contextmanager
     def _isolated(self, client: _Client) -> Iterator[None]:
@@ -226,7 +241,7 @@ class _Server:
         except LipwiseError as error:
             self._close(client, str(error))
         except Exception:
-            log.exception("recognition failed on %r", client.stream.source)
+            log.exception("recognition failed on %r", client.hello.source)
             self._close(client, "recognition failed; the server's log has the details")
 
     def _reply(self, peer: bytes, reply: Reply) -> None:

@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from lipwise.config import Config
-from lipwise.daemon.sources.source import IDLE_STEP, Source, log_changes
+from lipwise.daemon.sources.source import Source, log_changes
 from lipwise.daemon.sources.timeline import Timeline
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
 from lipwise.media.devices import Device, settle
 from lipwise.media.microphone import Microphone
 from lipwise.media.portaudio import BLOCK_SECONDS
-from lipwise.media.stream import Item, Seconds, to_seconds
+from lipwise.media.stream import Item, Seconds
 
 if TYPE_CHECKING:
     from lipwise.media.camera import Camera
@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 class LiveCapture(Source):
     """Devices are open inside a `with`. One that fails is reopened until it works; time runs on."""
 
+    dated = True
+
     def __init__(self, config: Config, *, pictures: bool) -> None:
-        self.name = config.name or ""
-        self.microphone = None if config.streams == "video" else Microphone(config.microphone)
+        super().__init__(config.name or "")
+        self.microphone = None if config.streams == "video" else Microphone(config.microphone, config.channel)
         self.camera: Camera | None = None
         if pictures and config.streams != "audio":
             from lipwise.media import camera  # OpenCV takes time and memory to load.
@@ -44,30 +46,21 @@ class LiveCapture(Source):
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
-    def read(self, hurry: bool) -> list[Item]:
-        step = BLOCK_SECONDS if hurry else IDLE_STEP
-        if not self.microphone:
-            time.sleep(step)
-        self._collect(step + BLOCK_SECONDS, hurry)
-        expects_pictures = self.camera and self.camera.state == "ok"
-        return self._timeline.take(time.monotonic() if expects_pictures else None)
-
-    def rest(self) -> list[Item]:
-        self._collect(wait=0.0, hurry=True)
-        return self._timeline.take()
-
-    def _collect(self, wait: Seconds, hurry: bool) -> None:
-        microphone = self.microphone
-        blocks = microphone.blocks(wait, hurry) if microphone else []
+    def read(self) -> list[Item]:
+        if not (microphone := self.microphone):
+            time.sleep(BLOCK_SECONDS)
+        blocks = microphone.blocks(wait=2 * BLOCK_SECONDS) if microphone else []
         for block in blocks:
             self._timeline.add_sound(block.arrived, block.samples, block.follows)
         if not (blocks or (microphone and microphone.state in ("ok", "muted"))):
             self._timeline.add_silence(time.monotonic())
         for shot in self.camera.take() if self.camera else []:
             self._timeline.add_picture(shot.arrived, shot.pixels)
+        expects_pictures = self.camera and self.camera.state == "ok"
+        return self._timeline.take(time.monotonic() if expects_pictures else None)
 
     def now(self) -> Seconds:
-        return to_seconds(self._timeline.position(time.monotonic()))
+        return self._timeline.clock.now()
 
     def states(self) -> dict[str, DeviceState]:
         return {device.KIND: device.state for device in self._devices}
@@ -98,5 +91,5 @@ def live_items(config: Config, *, pictures: bool) -> Iterator[Iterator[Item]]:
 def _items(capture: LiveCapture) -> Iterator[Item]:
     known: list[str] = []
     while True:
-        yield from capture.read(hurry=True)
+        yield from capture.read()
         known = log_changes(known, capture.problems())

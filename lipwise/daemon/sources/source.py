@@ -1,36 +1,33 @@
-"""What the daemon reads from: devices, or files that stand in for them."""
+"""What the service reads from on this computer: devices, or files that stand in for them."""
 
 import logging
-from abc import ABC, abstractmethod
+import time
 
 from lipwise.events import DeviceState
-from lipwise.media.portaudio import BLOCK_SECONDS, RELAXED_BLOCKS
 from lipwise.media.stream import Item, Seconds
 
 log = logging.getLogger(__name__)
 
-IDLE_STEP: Seconds = RELAXED_BLOCKS * BLOCK_SECONDS
-"""How often sound is read while no command is about to end."""
 
+class Source:
+    """One stream, with one clock that starts at zero. This one is empty, as a server's own is."""
 
-class Source(ABC):
-    """One stream, with one clock that starts at zero."""
-
-    name = ""
     live = True
     """Whether missing sound means a lost microphone, so that the lips alone may give no command."""
+    dated = False
+    """Whether it is being said now."""
 
-    @abstractmethod
-    def read(self, hurry: bool) -> list[Item] | None:
-        """Waits a moment, less in a `hurry`, and returns what has come. None at the end."""
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+        self._began = time.monotonic()
 
-    @abstractmethod
+    def read(self) -> list[Item] | None:
+        """Waits a moment, and returns what has come. None at the end."""
+        return None
+
     def now(self) -> Seconds:
         """The present moment on the stream's clock, which is ahead of what has been read."""
-
-    def rest(self) -> list[Item]:
-        """What has come but was not read, when reading stops."""
-        return []
+        return time.monotonic() - self._began
 
     def states(self) -> dict[str, DeviceState]:
         """Of each device in use, by its kind."""

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import zmq
@@ -19,11 +19,13 @@ from lipwise.errors import LipwiseError
 from lipwise.events import Status
 
 if TYPE_CHECKING:
-    from lipwise.daemon.service import Daemon
+    from lipwise.daemon.pause_memory import PauseMemory
+    from lipwise.daemon.service import Service
 
 log = logging.getLogger(__name__)
 
 LARGEST_REQUEST = 8 << 20
+_OPTIONS: dict[str, Any] = {"maxmsgsize": LARGEST_REQUEST, "rcvhwm": 4}
 
 
 class _Command(msgspec.Struct, tag_field="command", forbid_unknown_fields=True, omit_defaults=True):
@@ -35,7 +37,7 @@ class AskStatus(_Command, tag="status"):
 
 
 class Pause(_Command, tag="pause"):
-    pass
+    except_priority: bool = False
 
 
 class Resume(_Command, tag="resume"):
@@ -50,6 +52,8 @@ class SetGrammar(_Command, tag="grammar"):
 
     text: str | None = None
     path: str | None = None
+    name: str | None = None
+    """What events call a grammar that is given as text."""
 
 
 Request = AskStatus | Pause | Resume | SetGrammar
@@ -61,8 +65,8 @@ class Reply(msgspec.Struct, omit_defaults=True):
     status: Status | None = None
 
 
-def default_address() -> str:
-    """A socket in a folder that only this user can enter. No other user, and no web page, can reach it."""
+def _private_file() -> Path:
+    """In a folder that only this user can enter. No other user, and no web page, can reach it."""
     user = os.getuid() if hasattr(os, "getuid") else None
     runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir())
     folder = (
@@ -77,17 +81,52 @@ def default_address() -> str:
         found.st_uid != user or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077
     ):
         raise LipwiseError(f"{folder} is open to other users; delete it")
-    return f"ipc://{folder / 'control'}"
+    return folder / "control"
+
+
+def _default_address() -> tuple[str, Keys | None]:
+    """An ipc socket. Where ZeroMQ has none, as on Windows, the file holds a loopback port and its key."""
+    file = _private_file()
+    if zmq.has("ipc"):
+        return f"ipc://{file}", None
+    try:
+        address, public, secret = file.read_bytes().split()
+    except (OSError, ValueError):
+        raise LipwiseError("no daemon has been started by this user") from None
+    return address.decode(), Keys(public, secret, frozenset([public]))
 
 
 @contextmanager
-def serving(daemon: "Daemon", address: str | None, keys: Keys | None) -> Iterator[str | None]:
+def _bound_by_default() -> Iterator[Socket]:
+    if zmq.has("ipc"):
+        with bound(zmq.ROUTER, _default_address()[0], **_OPTIONS) as socket:
+            yield socket
+        return
+    try:
+        ask(AskStatus(), timeout=1.0)
+    except LipwiseError:
+        public, secret = zmq.curve_keypair()
+    else:
+        raise AddressInUse
+    with bound(
+        zmq.ROUTER, "tcp://127.0.0.1:*", Keys(public, secret, frozenset([public])), **_OPTIONS
+    ) as socket:
+        (file := _private_file()).write_bytes(b" ".join([address_of(socket).encode(), public, secret]))
+        try:
+            yield socket
+        finally:
+            file.unlink(missing_ok=True)
+
+
+@contextmanager
+def serving(service: "Service", address: str | None, keys: Keys | None) -> Iterator[str | None]:
     """Answers in a thread of its own, so that compiling a grammar holds up no result. Gives the address."""
+    from lipwise.daemon.pause_memory import PauseMemory  # `ctl` has no use for what that imports.
+
     with ExitStack() as stack:
         try:
-            socket = stack.enter_context(
-                bound(zmq.ROUTER, address or default_address(), keys, maxmsgsize=LARGEST_REQUEST, rcvhwm=4)
-            )
+            opening = bound(zmq.ROUTER, address, keys, **_OPTIONS) if address else _bound_by_default()
+            socket = stack.enter_context(opening)
         except LipwiseError as error:
             if address:
                 raise
@@ -97,9 +136,9 @@ def serving(daemon: "Daemon", address: str | None, keys: Keys | None) -> Iterato
             return
         if (file := Path(address_of(socket).removeprefix("ipc://"))).is_socket():
             file.chmod(0o600)
-        done = threading.Event()
-        thread = threading.Thread(target=_serve, args=(socket, daemon, done), name="control", daemon=True)
-        listening = address_of(socket)
+        done, listening = threading.Event(), address_of(socket)
+        memory = PauseMemory(service, listening if address else "default")
+        thread = threading.Thread(None, _serve, "control", (socket, service, memory, done), daemon=True)
         thread.start()
         try:
             yield listening
@@ -108,51 +147,53 @@ def serving(daemon: "Daemon", address: str | None, keys: Keys | None) -> Iterato
             thread.join(0.4)
 
 
-def _serve(socket: Socket, daemon: "Daemon", done: threading.Event) -> None:
+def _serve(socket: Socket, service: "Service", memory: "PauseMemory", done: threading.Event) -> None:
     while not done.is_set():
         if socket.poll(300):
             frames = socket.recv_multipart()
             # REQ sockets and proxies wrap a request in an envelope that ends with an empty frame.
             envelope = frames.index(b"") + 1 if b"" in frames else 1
-            reply = answer(daemon, b"".join(frames[envelope:]))
+            reply = answer(service, memory, b"".join(frames[envelope:]))
             if not done.is_set():
                 socket.send_multipart([*frames[:envelope], msgspec.json.encode(reply)])
 
 
-def answer(daemon: "Daemon", message: bytes) -> Reply:
+def answer(service: "Service", memory: "PauseMemory", message: bytes) -> Reply:
     try:
         request = msgspec.json.decode(message, type=Request)
     except (ValueError, RecursionError) as error:
         return Reply(False, f"malformed request: {error!s:.200}; the commands are {_COMMANDS}")
     try:
-        _obey(daemon, request)
+        _obey(service, memory, request)
     except LipwiseError as error:
         return Reply(False, str(error))
     except Exception as error:  # No request may end the service.
         log.debug("a control request failed", exc_info=True)
         return Reply(False, f"the request failed: {error!r:.200}")
-    return Reply(True, status=daemon.status())
+    return Reply(True, status=service.status())
 
 
 _COMMANDS = "status, pause, resume and grammar"
 
 
-def _obey(daemon: "Daemon", request: Request) -> None:
+def _obey(service: "Service", memory: "PauseMemory", request: Request) -> None:
     match request:
         case AskStatus():
             pass
-        case _ if daemon.state not in ("ready", "paused"):
-            raise LipwiseError(f"the daemon is {daemon.state}")
-        case Pause():
-            daemon.pause()
+        case _ if service.state in ("starting", "stopped"):
+            raise LipwiseError(f"the daemon is {service.state}")
+        case Pause(except_priority):
+            memory.enter("priority" if except_priority else "paused")
         case Resume():
-            daemon.resume()
+            memory.enter("ready")
         case SetGrammar(text, str(path)) if text is None or os.access(path, os.R_OK):
             if Path(path).is_fifo() or Path(path).is_char_device():
                 raise LipwiseError(f"{path} is not a file")  # Reading a pipe might never end.
-            daemon.switch(daemon.engine.read_grammar(path))
-        case SetGrammar(str(text), _):
-            daemon.switch(daemon.engine.parse_grammar(text))
+            service.switch(service.engine.read_grammar(path))
+        case SetGrammar(str(text), path, name):
+            engine = service.engine.parse_grammar(text)
+            engine.grammar.name = name or path or ""
+            service.switch(engine)
         case _:
             raise LipwiseError("give the grammar's text or its path")
 
@@ -161,14 +202,16 @@ def ask(
     request: Request, address: str | None = None, keys: Keys | None = None, timeout: float = 5.0
 ) -> Status:
     """The daemon's status once it has obeyed. Raises LipwiseError if it refuses or does not answer."""
-    address = address or default_address()
+    hint = (
+        "is it running, and does it trust this key?" if keys and address else "is it running, as this user?"
+    )
+    address, keys = (address, keys) if address else _default_address()
     # `immediate` queues nothing until there is a daemon, so a request that timed out is not obeyed later.
     with connected(zmq.REQ, address, keys, immediate=1) as socket:
         if socket.poll(round(1000 * min(timeout, 2.0)), zmq.POLLOUT):
             socket.send(msgspec.json.encode(request))
             if socket.poll(round(1000 * timeout)):
                 return _status_in(socket.recv(), address)
-    hint = "is it running, and does it trust this key?" if keys else "is it running, as this user?"
     raise LipwiseError(f"no answer from a daemon at {address}; {hint}")
 
 

@@ -1,6 +1,7 @@
 """Numbers events and sends each as two frames: its topic, then JSON."""
 
 import threading
+import time
 from contextlib import ExitStack
 from typing import Self
 
@@ -10,10 +11,12 @@ import zmq
 from lipwise.config import DEFAULT_PUBLISH
 from lipwise.daemon.transport.keys import Keys
 from lipwise.daemon.transport.sockets import address_of, bound
-from lipwise.events import Event
+from lipwise.events import Event, Partial
 
-BACKLOG = 1000
+BACKLOG = 10_000
 """Events kept for a subscriber that does not read. It loses later ones, and sees a jump in `seq`."""
+MOST_PARTIALS = 100
+"""A second. ZeroMQ has one queue for all topics, and at this rate partials take 100 s to fill it."""
 
 
 class Publisher:
@@ -28,10 +31,16 @@ class Publisher:
         self._lock = threading.Lock()
         self._seq = 0
         self._joined = False
+        self._second = self._partials = 0
 
     def publish(self, event: Event) -> Event:
-        """Returns the event as sent, with its `seq`. The first is 1."""
+        """Returns the event as sent, with its `seq`. The first is 1. A partial too many is left out."""
         with self._lock:
+            if isinstance(event, Partial):
+                second = int(time.monotonic())
+                self._second, self._partials = second, self._partials * (second == self._second) + 1
+                if self._partials > MOST_PARTIALS:
+                    return event
             self._seq += 1
             event = msgspec.structs.replace(event, seq=self._seq)
             self._socket.send_multipart([event.topic.encode(), msgspec.json.encode(event)])

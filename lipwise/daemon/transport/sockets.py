@@ -97,6 +97,8 @@ def address_of(socket: Socket) -> str:
 
 def _checked(address: str, keys: Keys | None) -> _Endpoint:
     if path := address.startswith("ipc://") and address.removeprefix("ipc://"):
+        if not zmq.has("ipc"):
+            raise LipwiseError(f"{address}: ZeroMQ has no ipc:// on this system; use tcp://127.0.0.1:PORT")
         return _Endpoint(address, file=None if path.startswith("@") else Path(path))
     match = _TCP.fullmatch(address)
     if not match or (match[2] != "*" and int(match[2]) > 65535):

@@ -1,25 +1,32 @@
-"""One Wyoming request: raw PCM of any layout in, one transcript out."""
+"""One Wyoming request: raw PCM of any layout in, and at most one command out."""
 
+import time
+from functools import partial
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from lipwise.core.recognizer import Recognizer
-from lipwise.daemon.hub import Hub
-from lipwise.events import Event, Final
-from lipwise.media.resample import MOST_CHANNELS, Resampler
-from lipwise.media.stream import Seconds, Sound
+from lipwise.core.stream import Stream
+from lipwise.daemon.service import Service
+from lipwise.daemon.sources.timeline import REMOTE_MEMORY, ArrivalClock
+from lipwise.events import Final, Rejected
+from lipwise.media.resample import MOST_CHANNELS
+from lipwise.media.stream import Seconds
 from lipwise.numeric import Floats
 
-BATCH: Seconds = 1.0
-"""Nothing is answered before the end, so sound is gathered: large batches cost far less."""
+LONGEST_WAIT: Seconds = 10.0
+"""With no command in this much sound, the answer is empty."""
+LONGEST_REQUEST: Seconds = 15.0
+"""An utterance that is open by then has until this."""
+_PIECE: Seconds = 0.5
+"""However large a chunk is, no more than this is recognised past the answer."""
 
 
 class Layout(msgspec.Struct, frozen=True):
     """Little-endian and interleaved. As in a WAV file, samples of one byte are unsigned."""
 
-    rate: int
+    rate: Annotated[int, msgspec.Meta(ge=1, le=1 << 31)]
     width: Annotated[int, msgspec.Meta(ge=1, le=4)]
     channels: Annotated[int, msgspec.Meta(ge=1, le=MOST_CHANNELS)]
 
@@ -35,42 +42,35 @@ class Layout(msgspec.Struct, frozen=True):
 
 
 class Request:
-    def __init__(self, hub: Hub, source: str) -> None:
-        self._hub = hub
-        self._recognizer = Recognizer(hub.engine, source, partials=False)
-        self._reading: tuple[Layout, Resampler] | None = None
-        self._pcm = bytearray()
-        self._said: list[str] = []
+    def __init__(self, service: Service, source: str) -> None:
+        self.command = ""
+        """The first that was accepted, as its grammar writes it."""
+        self._service, self._clock = service, ArrivalClock(REMOTE_MEMORY)
+        self._session = service.open(source, self._clock.now, live=False, dated=True, partials=False)
+        self._session.on_result = self._note
+        self._unread: dict[Layout, bytes] = {}
+
+    @property
+    def is_over(self) -> bool:
+        stream = self._session.stream
+        limit = LONGEST_REQUEST if stream.recognizer.in_utterance else LONGEST_WAIT
+        return bool(self.command) or stream.time >= limit or self._service.stopping
 
     def add(self, layout: Layout, pcm: bytes) -> None:
         """A chunk may end in the middle of a sample, and the layout may change between chunks."""
-        if not self._reading or layout != self._reading[0]:
-            self._flush()
-            self._reading = layout, Resampler(layout.rate)
-        self._pcm += pcm
-        size = round(BATCH * layout.rate) * layout.width * layout.channels
-        while len(self._pcm) >= size and not self._hub.stopping:
-            self._hear(self._reading[1].push(layout.samples(bytes(self._pcm[:size]))))
-            del self._pcm[:size]
+        pcm = self._unread.get(layout, b"") + pcm
+        samples, size = layout.samples(pcm), round(_PIECE * layout.rate) or 1
+        self._unread = {layout: pcm[samples.size * layout.width :]}
+        for first in range(0, len(samples), size):
+            if self.is_over:
+                return
+            piece = samples[first : first + size]
+            self._clock.note(time.monotonic(), self._session.stream.time + len(piece) / layout.rate)
+            self._session.apply(partial(Stream.hear, samples=piece, rate=layout.rate))
 
-    def transcript(self) -> str:
-        """The accepted commands. Empty if there was none."""
-        if self._hub.stopping:
-            return ""
-        self._flush()
-        self._note(self._recognizer.finish())
-        return " ".join(self._said)
+    def close(self, cut: bool) -> None:
+        self._service.close(self._session, cut=cut)
 
-    def _flush(self) -> None:
-        if self._reading:
-            layout, resampler = self._reading
-            self._hear(np.concatenate([resampler.push(layout.samples(bytes(self._pcm))), resampler.flush()]))
-            self._pcm.clear()
-
-    def _hear(self, samples: Floats) -> None:
-        self._note(self._recognizer.push(Sound(samples)))
-
-    def _note(self, events: list[Event]) -> None:
-        for event in self._hub.publish(events):
-            if isinstance(event, Final):
-                self._said.append(event.text)
+    def _note(self, result: Final | Rejected) -> None:
+        if isinstance(result, Final):
+            self.command = self.command or result.written or result.text

@@ -19,7 +19,7 @@ from wyoming.event import Event, read_event, write_event
 from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
-from lipwise.daemon.hub import Hub
+from lipwise.daemon.service import Service
 from lipwise.daemon.wyoming.request import Layout, Request
 from lipwise.errors import LipwiseError
 from lipwise.media.stream import Seconds
@@ -42,10 +42,10 @@ class _Header(msgspec.Struct):
 
 
 @contextmanager
-def serving(hub: Hub, uri: str, language: str) -> Iterator[str]:
-    """Listens at once, and gives the URI. Connections are taken while the hub runs."""
+def serving(service: Service, uri: str, language: str) -> Iterator[str]:
+    """Listens at once, and gives the URI. Connections are taken while the service runs."""
     with _listening(uri) as (listener, bound_uri):
-        hub.tasks.append(lambda: _accept(hub, listener, _info(language)))
+        service.tasks.append(lambda: _accept(service, listener, _info(language)))
         yield bound_uri
 
 
@@ -101,18 +101,19 @@ def _info(language: str) -> Event:
     program = AsrProgram(
         **about,
         models=[AsrModel(**about, languages=[language])],
+        requires_external_vad=False,
         prefers_auto_gain_enabled=False,
         prefers_noise_reduction_enabled=False,
     )
     return Info(asr=[program]).event()
 
 
-def _accept(hub: Hub, listener: socket.socket, info: Event) -> None:
+def _accept(service: Service, listener: socket.socket, info: Event) -> None:
     threads: dict[threading.Thread, socket.socket] = {}
     listener.setblocking(False)
     with selectors.DefaultSelector() as selector:
         selector.register(listener, selectors.EVENT_READ)
-        while not hub.stopping:
+        while not service.stopping:
             if not selector.select(0.1):
                 continue
             try:
@@ -120,13 +121,16 @@ def _accept(hub: Hub, listener: socket.socket, info: Event) -> None:
             except OSError:
                 continue
             threads = {thread: its for thread, its in threads.items() if thread.is_alive()}
-            if len(threads) >= MOST_CONNECTIONS:
+            source = f"wyoming {peer[0]}" if peer else "wyoming"
+            thread = threading.Thread(target=_Connection(service, channel, source, info).run, name="wyoming")
+            try:
+                if len(threads) >= MOST_CONNECTIONS:
+                    raise RuntimeError(f"{MOST_CONNECTIONS} are open")
+                thread.start()
+                threads[thread] = channel
+            except (RuntimeError, MemoryError) as error:
+                service.report(f"refused a connection: {str(error) or 'out of memory'}", source)
                 channel.close()
-                continue
-            connection = _Connection(hub, channel, f"wyoming {peer[0]}" if peer else "wyoming", info)
-            thread = threading.Thread(target=connection.run, name="wyoming")
-            threads[thread] = channel
-            thread.start()
     for channel in threads.values():
         with suppress(OSError):
             channel.shutdown(socket.SHUT_RD)
@@ -135,24 +139,25 @@ def _accept(hub: Hub, listener: socket.socket, info: Event) -> None:
 
 
 class _Connection:
-    """It writes only in answer to `describe`, `ping` and `audio-stop`, which is when clients read."""
+    """Each request gets exactly one transcript: at its first command, at its time limit, or at its end."""
 
-    def __init__(self, hub: Hub, channel: socket.socket, source: str, info: Event) -> None:
-        self._hub, self._channel, self._source, self._info = hub, channel, source, info
+    def __init__(self, service: Service, channel: socket.socket, source: str, info: Event) -> None:
+        self._service, self._channel, self._source, self._info = service, channel, source, info
         self._request: Request | None = None
-        self._failed = False
-        """The rest of a request that has failed is skipped, and its transcript is empty."""
+        self._answered = False
+        """The rest of the request is skipped."""
 
     def run(self) -> None:
         with self._channel, self._channel.makefile("rb") as reader, suppress(OSError):
             self._channel.settimeout(READ_PATIENCE)
             try:
-                while not self._hub.stopping and (event := _read(reader)):
+                while not self._service.stopping and (event := _read(reader)):
                     self._handle(event)
-            except LipwiseError as error:
-                self._hub.report(str(error), self._source)
-            if self._request or self._failed:
-                self._write(Transcript(text="").event())
+            except (LipwiseError, MemoryError) as error:
+                self._service.report(str(error) or "out of memory", self._source)
+            finally:
+                if self._request:
+                    self._answer(cut=True)
 
     def _handle(self, event: Event) -> None:
         if Describe.is_type(event.type):
@@ -161,28 +166,44 @@ class _Connection:
             text = event.data.get("text")
             self._write(Pong(text if isinstance(text, str) and text.isprintable() else None).event())
         elif AudioStart.is_type(event.type):
-            self._request, self._failed = Request(self._hub, self._source), False
-        elif AudioChunk.is_type(event.type) and not self._failed:
-            with self._recognising():
-                self._request = self._request or Request(self._hub, self._source)
-                self._request.add(msgspec.convert(event.data, Layout, strict=False), event.payload or b"")
+            self._close_request(cut=True)
+            self._answered = False
+            self._hear(None)
+        elif AudioChunk.is_type(event.type) and not self._answered:
+            self._hear(event)
         elif AudioStop.is_type(event.type):
-            text = ""
+            if not self._answered:
+                self._answer(cut=False)
+            self._answered = False
+
+    def _hear(self, chunk: Event | None) -> None:
+        with self._recognising():
+            self._request = self._request or Request(self._service, self._source)
+            if chunk:
+                self._request.add(msgspec.convert(chunk.data, Layout, strict=False), chunk.payload or b"")
+            if not self._request.is_over:
+                return
+        self._answer(cut=True)
+
+    def _answer(self, cut: bool) -> None:
+        self._answered = True
+        self._write(Transcript(text=self._close_request(cut)).event())
+
+    def _close_request(self, cut: bool) -> str:
+        request, self._request = self._request, None
+        if request:
             with self._recognising():
-                text = self._request.transcript() if self._request else ""
-            self._request, self._failed = None, False
-            self._write(Transcript(text=text).event())
+                request.close(cut)
+        return request.command if request else ""
 
     @contextmanager
     def _recognising(self) -> Iterator[None]:
         try:
             yield
-            return
         except (LipwiseError, msgspec.ValidationError, UnicodeError) as error:
-            self._hub.report(f"cannot use the sound: {error!s:.200}", self._source)
+            self._service.report(f"cannot use the sound: {error!s:.200}", self._source)
         except Exception:
             log.exception("recognition failed on %s", self._source)
-        self._request, self._failed = None, True
 
     def _write(self, event: Event) -> None:
         """A client that leaves its answers unread until they fill the network's buffers is dropped."""

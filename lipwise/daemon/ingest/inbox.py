@@ -1,53 +1,37 @@
-"""One remote stream on the server: checks its blocks, holds them, and recognises them in batches."""
+"""What a remote device has sent that is not recognised yet. Each block is checked as it comes."""
 
 from collections import deque
 
 import numpy as np
 
-from lipwise.core.engine import Engine
-from lipwise.core.recognizer import Recognizer
 from lipwise.daemon.ingest.messages import (
     CLOSEST_CROPS,
     LONGEST_BACKLOG,
     LONGEST_BLOCK,
     SAMPLE,
     Block,
-    Hello,
     earliest_crop,
 )
-from lipwise.daemon.sources.source import IDLE_STEP
-from lipwise.daemon.sources.timeline import length_of
 from lipwise.errors import LipwiseError
-from lipwise.events import Event, Final, Rejected
-from lipwise.media.stream import Gap, Item, Mouth, Samples, Sound, to_samples, to_seconds
+from lipwise.media.stream import Gap, Item, Mouth, Samples, Sound, length_of, to_seconds
 
 LOUDEST = 1e6
 """Full scale is 1, but some float files hold samples on the scale of 16 bits."""
-_IDLE_BATCH: Samples = to_samples(IDLE_STEP)
 
 
-class RemoteStream:
-    """It reads no clock and no socket. `add` and `take` raise LipwiseError for a faulty block."""
+class Inbox:
+    """`add` and `take` raise LipwiseError for a faulty block."""
 
-    def __init__(self, engine: Engine, hello: Hello) -> None:
-        self.source, self.live = hello.source, hello.live
+    def __init__(self) -> None:
         self.received: Samples = 0
         self.heard: Samples = 0
-        self._engine = engine
-        self._recognizer = Recognizer(engine, hello.source, live=hello.live)
         self._waiting: deque[bytearray | Gap] = deque()
         self._mouths: deque[Mouth] = deque()
         self._last_mouth = -CLOSEST_CROPS
-        self._urgent = False
 
     @property
     def backlog(self) -> Samples:
         return self.received - self.heard
-
-    @property
-    def is_due(self) -> bool:
-        """Until a command may be about to end, sound is gathered: large batches cost far less."""
-        return self.backlog >= (1 if self._urgent else _IDLE_BATCH)
 
     def add(self, block: Block) -> None:
         if block.time < self.received:
@@ -79,22 +63,6 @@ class RemoteStream:
             items.append(self._mouths.popleft())
         return [*items, sound]
 
-    def recognise(self, batch: list[Item], engine: Engine) -> list[Event]:
-        """May run on another thread, beside `add` only. Another `engine` takes over between utterances."""
-        recognizer, events = self._recognizer, []
-        if engine is not self._engine and not recognizer.in_utterance:
-            self._engine = engine
-            events += recognizer.switch(engine)
-        for item in batch:
-            events += recognizer.push(item)
-        self._urgent = recognizer.urgent
-        return events
-
-    def finish(self, cut: bool) -> list[Event]:
-        """What was `cut` off may be only the start of a command, and is late by now, so it is rejected."""
-        events = self._recognizer.finish()
-        return [_rejected(event) if cut and isinstance(event, Final) else event for event in events]
-
     def _next_sound(self) -> Sound | Gap:
         first = self._waiting.popleft()
         if isinstance(first, Gap):
@@ -108,7 +76,3 @@ class RemoteStream:
         if not np.abs(samples).max() <= LOUDEST:
             raise LipwiseError("the sound holds samples that are NaN or far over full scale")
         return Sound(samples)
-
-
-def _rejected(final: Final) -> Rejected:
-    return Rejected(**{name: getattr(final, name) for name in final.__struct_fields__}, reason="no sound")
