@@ -122,20 +122,22 @@ class Stream:
         """`set_grammar`, for one that is compiled already."""
         self._check_open()
         self.engine = engine
-        return _spoken(self.recognizer.switch(engine))
+        return self._told(self.recognizer.switch(engine))
 
     def pause(self, *, except_priority: bool = False) -> list[SpeechEvent]:
         """No command is heard until `resume`, though time runs on. An open utterance is rejected."""
-        self._check_open()
         if except_priority:
             check_priority(self.engine)
-        self._deaf = not except_priority
-        return _spoken(self.recognizer.hear_only_priority(True))
+        return self._listen(only_priority=True, deaf=not except_priority)
 
     def resume(self) -> list[SpeechEvent]:
+        return self._listen(only_priority=False, deaf=False)
+
+    def _listen(self, only_priority: bool, deaf: bool) -> list[SpeechEvent]:
         self._check_open()
-        self._deaf = False
-        return _spoken(self.recognizer.hear_only_priority(False))
+        events = self._told(self.recognizer.hear_only_priority(only_priority))
+        self._deaf = deaf
+        return events
 
     def finish(self) -> list[SpeechEvent]:
         """The sound has ended, and so has any utterance in it."""
@@ -148,13 +150,17 @@ class Stream:
     def _end(self, close: Callable[[], list[Event]]) -> list[SpeechEvent]:
         self._check_open()
         self.finished = True
-        return self._recognise([Sound(self._resampler.flush())]) + _spoken(close())
+        return self._recognise([Sound(self._resampler.flush())]) + self._told(close())
 
     def _recognise(self, items: list[Item]) -> list[SpeechEvent]:
         if self._deaf:
             items = [Gap(length) for item in items if (length := length_of(item))]
         kept = filter(self._keep, items) if self._keep else items
-        return _spoken([event for item in kept for event in self.recognizer.push(item)])
+        return self._told([event for item in kept for event in self.recognizer.push(item)])
+
+    def _told(self, events: list[Event]) -> list[SpeechEvent]:
+        """The recogniser runs a little behind, so the sound from just before a pause may yet stir it."""
+        return [] if self._deaf else cast("list[SpeechEvent]", events)
 
     def _check_open(self) -> None:
         if self.finished:
@@ -165,10 +171,6 @@ def check_priority(engine: Engine) -> None:
     """Whoever pauses all but the priority commands counts on there being some."""
     if not engine.config.priority:
         raise LipwiseError("there is no priority command to go on hearing; name one with `priority`")
-
-
-def _spoken(events: list[Event]) -> list[SpeechEvent]:
-    return cast("list[SpeechEvent]", events)
 
 
 def _grey(pixels: Pixels) -> Pixels:
