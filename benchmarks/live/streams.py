@@ -190,7 +190,8 @@ def interfaces(clips, grammar, minutes, folder):
         }
         for name, (worker, way) in ways.items():
             costs = []
-            for pcm, repeats in ((sounds[0], 50), (long, 1)):
+            # A Wyoming request ends at its first command.
+            for pcm, repeats in ((sounds[0], 50), (long, 1))[: 1 if name == "Wyoming" else 2]:
                 soundfile.write(file, pcm, SAMPLE_RATE)
                 used = cpu(worker)
                 for _ in range(repeats):
