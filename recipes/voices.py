@@ -1,6 +1,6 @@
 """Trains a background model for speaker verification. It needs PyTorch.
 
-This rebuilds the bundled one:
+This rebuilds the bundled encoder, for which `recipes.voice_cohort` then fits a wider cohort:
 
     python recipes/voices.py ../shared/corpora/librispeech/voices-background.tsv --out lipwise/data/voices
 """

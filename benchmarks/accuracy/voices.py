@@ -1,80 +1,190 @@
-"""Speaker verification beside Resemblyzer: the same trials, in one run, on one thread.
+"""Naming speakers: strangers named and true speakers missed, and what each step of the scoring buys.
 
-pip install resemblyzer 'setuptools<81'
-python -m benchmarks.accuracy.voices [--shared ../shared] [--model DIR] [--no-peer]
+python -m benchmarks.accuracy.voices [--shared ../shared] [--model DIR] [--peer]
+
+No speaker here is in the bundled cohort. --peer needs: pip install resemblyzer 'setuptools<81'
 """
 
 import argparse
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lipwise.corpus.augment import excerpt, mix
-from lipwise.corpus.manifest import read_manifest
 from lipwise.media.files import read_sound
 from lipwise.media.stream import to_samples
 from lipwise.models.voices import DEFAULT_THRESHOLD, Verifier, VoiceModel
 from lipwise.models.voices.encoder import Candidates
-from lipwise.models.voices.scores import against_rivals
+from lipwise.models.voices.mixture import unit
+from lipwise.models.voices.scores import Cosines, usual_cosines
 from lipwise.numeric import Floats
-from lipwise.training.voices.trials import TEST_SECONDS, Protocol, Trials, read_protocol, score_protocol
+from lipwise.training.voices.cohort import BackgroundVoice, fit_cohort
+from lipwise.training.voices.trials import (
+    ENROL_SECONDS,
+    Comparisons,
+    Encoded,
+    Protocol,
+    Trials,
+    read_protocol,
+)
+from recipes.voice_cohort import cohort_files, files_by_speaker, hear_cohort
 
-SELECTORS = {
-    "every frame, 10 ms apart": Candidates(160, 10, 10),
-    "every frame, 5 ms apart": Candidates(80, 10, 10),
-    "NmRMR 6 of 10, 5 ms apart": Candidates(80, 6, 10),
-    "NmRMR 6 of 10, 1 ms apart": Candidates(16, 6, 10),
-}
+COUNTS = (1, 5, 20, 50)
+MOST_NAMED, MOST_MISSED = 0.02, 0.2
+TARGETED = ("accents", "AN4")
+_TESTS_PER_SPEAKER = 8
+_GROUPS = 100
 
 
-def one_microphone(manifest: Path) -> Protocol:
-    """AN4's speakers with 13 recordings: enrol on the first 8, test on the others that last over 2 s."""
-    paths: dict[str, list[Path]] = {}
-    for row in read_manifest(manifest, ["speaker"]):
-        paths.setdefault(row.speaker, []).append(row.path)
-    sounds = {name: [read_sound(path) for path in own] for name, own in paths.items() if len(own) == 13}
-    tests = [(name, sound[: to_samples(TEST_SECONDS)]) for name, own in sounds.items() for sound in own[8:]]
-    return Protocol(
-        {name: own[:8] for name, own in sounds.items()}, [t for t in tests if len(t[1]) > to_samples(2)]
+def like_microphones(corpora: Path, *lists: str, least_files: int = 1) -> Protocol:
+    """Those outside the cohort enrol on their first 20 s. The tests are their next recordings, whole."""
+    fitted, protocol = cohort_files(corpora), Protocol({}, [])
+    for name in lists:
+        for speaker, paths in files_by_speaker(corpora / f"{name}.tsv").items():
+            if speaker in fitted.get(name, ()) or len(paths) < least_files:
+                continue
+            own = protocol.enrolments[speaker] = []
+            while paths and (wanted := to_samples(ENROL_SECONDS) - sum(map(len, own))) > 0:
+                own.append(read_sound(paths.pop(0))[:wanted])
+            protocol.tests.extend((speaker, read_sound(path)) for path in paths[:_TESTS_PER_SPEAKER])
+    return protocol
+
+
+def protocols(corpora: Path) -> Iterator[tuple[str, Protocol]]:
+    yield "accents", like_microphones(corpora, "accents/train", "accents/dev")
+    yield "AN4", like_microphones(corpora, "an4/train", "an4/dev")
+    yield "single words", like_microphones(corpora, "commands/train", least_files=25)
+    yield "LibriSpeech", read_protocol(*(corpora / f"librispeech/voices-{n}.tsv" for n in ("enroll", "test")))
+    grid = read_protocol(*(corpora / f"grid/{name}.tsv" for name in ("s1-enroll", "s1-dev", "others")))
+    yield "GRID", grid
+    babble, rng = read_sound(corpora / "noise/dev/babble.opus"), np.random.default_rng(0)
+    noisy = [(name, mix(sound, excerpt(babble, len(sound), rng), 10)) for name, sound in grid.tests]
+    yield "GRID, babble at 10 dB", replace(grid, tests=noisy)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """With random groups of one size enrolled: the best score of each test."""
+
+    strangers: Floats
+    true: Floats
+    """Minus infinity where the best is someone else's."""
+    mistaken: Floats
+    """Minus infinity where the best is the enrolled talker's own."""
+
+    @classmethod
+    def of(cls, comparisons: Comparisons, count: int) -> "Naming":
+        rng, everyone = np.random.default_rng(0), np.arange(len(comparisons.names))
+        groups = (
+            everyone[:, None] if count == 1 else [rng.permutation(everyone)[:count] for _ in range(_GROUPS)]
+        )
+        trials = [comparisons.together(group, threshold=np.inf) for group in groups]
+        scores, is_true = np.vstack([t.scores for t in trials]), np.vstack([t.is_true for t in trials])
+        best, enrolled = scores.max(axis=1), is_true.any(axis=1)
+        right = is_true[np.arange(len(best)), scores.argmax(axis=1)]
+        return cls(best[~enrolled], *(np.where(r, best, -np.inf)[enrolled] for r in (right, ~right)))
+
+    def named(self, threshold: float = DEFAULT_THRESHOLD) -> float:
+        return float(np.mean(self.strangers >= threshold))
+
+    def missed(self, threshold: float = DEFAULT_THRESHOLD) -> float:
+        return float(np.mean(self.true < threshold))
+
+
+def namings(comparisons: Comparisons) -> list[Naming]:
+    return [Naming.of(comparisons, count) for count in COUNTS if count == 1 or count < len(comparisons.names)]
+
+
+class PlainCosines(Comparisons):
+    def scores(self, heard: Cosines, people: Cosines, threshold: float) -> Floats:
+        return heard.enrolled
+
+
+class NoFloor(Comparisons):
+    def scores(self, heard: Cosines, people: Cosines, threshold: float) -> Floats:
+        return heard.enrolled / usual_cosines(heard, people.neighbourhoods().diagonal())
+
+
+class CohortAlone(Comparisons):
+    """The other enrolled people are not looked at."""
+
+    def scores(self, heard: Cosines, people: Cosines, threshold: float) -> Floats:
+        voices, persons = (Cosines(np.zeros((len(c.cohort), 1)), c.cohort) for c in (heard, people))
+        return heard.enrolled / usual_cosines(voices, persons.neighbourhoods()[:, 0])
+
+
+def unwhitened(model: VoiceModel, voices: list[BackgroundVoice]) -> VoiceModel:
+    by_branch = zip(model.cohorts, zip(*(voice.enrolment for voice in voices), strict=True), strict=True)
+    cohorts = (
+        replace(c, shrinks=0 * c.shrinks, members=unit(np.array(own) - c.centre)) for c, own in by_branch
+    )
+    return replace(model, cohorts=tuple(cohorts))
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    names = list(header)
+    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
+    for row in rows:
+        print("| " + " | ".join(f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in row) + " |")
+
+
+def show_naming(compared: dict[str, Comparisons]) -> None:
+    results = {name: namings(comparisons) for name, comparisons in compared.items()}
+    rows = (
+        [name, len(compared[name].names), *(f"{100 * r.named():.1f} / {100 * r.missed():.0f}" for r in own)]
+        for name, own in results.items()
+    )
+    table(["Strangers named / true speakers missed, %", "Speakers", *(f"{n} enrolled" for n in COUNTS)], rows)
+    targeted = [result for name in TARGETED for result in results[name]]
+    named = sum(result.named() <= MOST_NAMED for result in targeted)
+    missed = sum(result.missed() <= MOST_MISSED for result in targeted)
+    mistaken = max(np.mean(result.mistaken >= DEFAULT_THRESHOLD) for result in targeted)
+    print(
+        f"\nOf {len(targeted)} cases, the target is met for strangers in {named}, and for misses in {missed}."
+    )
+    print(f"In the worst, {mistaken:.1%} of enrolled people's tests get another's name.")
+
+
+def show_ablation(
+    encoded: dict[str, Encoded], variants: dict[str, tuple[type[Comparisons], VoiceModel]]
+) -> None:
+    """Each gets the lowest threshold at which it meets the target for strangers in every case."""
+    rows = []
+    for label, (kind, model) in variants.items():
+        results = [namings(kind(encoded[name], model)) for name in TARGETED]
+        threshold = max(
+            np.quantile(r.strangers, 1 - MOST_NAMED, method="higher") for own in results for r in own
+        )
+        missed = (float(np.mean([r.missed(threshold) for r in own])) for own in results)
+        rows.append([label, *missed, Naming.of(kind(encoded["single words"], model), 5).named(threshold)])
+    table(
+        ["Scoring", *(f"Missed on {name}, %" for name in TARGETED), "Named on single words, 5 enrolled, %"],
+        rows,
     )
 
 
-def protocols(corpora: Path) -> dict[str, Protocol]:
-    read = read_protocol(corpora / "librispeech/voices-enroll.tsv", corpora / "librispeech/voices-test.tsv")
-    grid = read_protocol(*(corpora / f"grid/{name}.tsv" for name in ("s1-enroll", "s1-dev", "others")))
-    babble, rng = read_sound(corpora / "noise/dev/babble.opus"), np.random.default_rng(0)
-    noisy = [(name, mix(sound, excerpt(babble, len(sound), rng), 10)) for name, sound in grid.tests]
-    return {
-        "LibriSpeech": read,
-        "GRID": grid,
-        "GRID, babble at 10 dB": replace(grid, tests=noisy),
-        "AN4": one_microphone(corpora / "an4/train.tsv"),
-    }
+def error_rates(comparisons: Comparisons) -> list[float]:
+    trials = comparisons.alone(), comparisons.together(), comparisons.together(threshold=np.inf)
+    return [each.equal_error_rate for each in trials]
 
 
-def milliseconds(work: Callable[[Floats], object], sounds: list[Floats]) -> Floats:
-    """CPU time for each sound, after one call to warm up."""
+def milliseconds(work: Callable[[Floats], object], protocol: Protocol) -> float:
+    """CPU time for a test, after one to warm up."""
+    sounds = [sound for _, sound in protocol.tests[::8]]
     work(sounds[0])
-    times = [time.process_time()]
+    began = time.process_time()
     for sound in sounds:
         work(sound)
-        times.append(time.process_time())
-    return 1000 * np.diff(times)
+    return 1000 * (time.process_time() - began) / len(sounds)
 
 
 def judging(model: VoiceModel, protocol: Protocol) -> Callable[[Floats], object]:
     verifier = Verifier(model, {name: model.enroll(own) for name, own in protocol.enrolments.items()})
-
-    def judge(sound: Floats) -> object:
-        listener = verifier.listen()
-        listener.push(sound)
-        return listener.verdict()
-
-    return judge
+    return lambda sound: verifier.judge(model.encoder.hear(sound))
 
 
 class Peer:
@@ -98,58 +208,6 @@ class Peer:
         return protocol.trials(np.array([self.embed(sound) for _, sound in protocol.tests]) @ enrolled.T)
 
 
-def strangers_named(model: VoiceModel, protocol: Protocol, counts: Iterable[int]) -> list[str]:
-    """The share of tests given a name when so many random people, but never the talker, are enrolled."""
-    rng = np.random.default_rng(0)
-    prints = {name: model.enroll(own) for name, own in protocol.enrolments.items()}
-    everyone, names = Verifier(model, prints), list(prints)
-    likenesses = np.array([everyone.likeness(model.encoder.hear(sound)) for _, sound in protocol.tests])
-    shares = []
-    for count in counts:
-        named = []
-        for chosen in (rng.permutation(len(names))[:count] for _ in range(200 // count + 10)):
-            few = {names[index]: prints[names[index]] for index in chosen}
-            verifier = Verifier(model, few)
-            strangers = likenesses[[talker not in few for talker, _ in protocol.tests]]
-            named += [verifier.scores(row[chosen]).max() >= DEFAULT_THRESHOLD for row in strangers[::2]]
-        shares.append(f"{count} enrolled {100 * np.mean(named):.1f}%")
-    return shares
-
-
-def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    names = list(header)
-    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
-    for row in rows:
-        print("| " + " | ".join(f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in row) + " |")
-
-
-def with_rivals(alone: Trials, threshold: float) -> Trials:
-    """Another system's scores, given the normalisation across enrolled people that Lipwise has."""
-    middle = np.median(alone.impostor_scores)
-    rows = [against_rivals(row - middle, threshold - middle) + middle for row in alone.scores]
-    return replace(alone, scores=np.array(rows))
-
-
-def rates(alone: Trials, together: Trials, threshold: float) -> list[float]:
-    return [
-        alone.equal_error_rate,
-        together.equal_error_rate,
-        alone.false_accepts(threshold),
-        together.false_accepts(threshold),
-        alone.misses(threshold),
-        together.misses(threshold),
-    ]
-
-
-def compare_selectors(model: VoiceModel, protocol: Protocol) -> None:
-    rows = []
-    for name, candidates in SELECTORS.items():
-        variant = replace(model, encoder=replace(model.encoder, candidates=candidates))
-        cost = milliseconds(variant.encoder.hear, [sound for _, sound in protocol.tests[:20]]).mean()
-        rows.append([name, *(t.equal_error_rate for t in score_protocol(protocol, variant)), f"{cost:.1f}"])
-    table(["Frames for the mixture", "EER alone %", "EER together %", "ms to hear 3 s"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -158,35 +216,47 @@ def main() -> None:
         "--shared", type=Path, default=Path("../shared"), help="the folder that holds corpora/"
     )
     parser.add_argument("--model", type=Path, help="a background model other than the bundled one")
-    parser.add_argument("--no-peer", action="store_true", help="leave Resemblyzer out")
+    parser.add_argument(
+        "--peer", action="store_true", help="add Resemblyzer's error rates, and both CPU times"
+    )
     arguments = parser.parse_args()
-    peer = None if arguments.no_peer else Peer()
+    peer, corpora = Peer() if arguments.peer else None, arguments.shared / "corpora"
     threadpool_limits(1)
-    model, tests = VoiceModel.load(arguments.model), protocols(arguments.shared / "corpora")
-    ours = {name: score_protocol(protocol, model) for name, protocol in tests.items()}
-    rows = [[name, "Lipwise", *rates(*trials, DEFAULT_THRESHOLD)] for name, trials in ours.items()]
-    if peer:
-        theirs = {name: peer.score(protocol) for name, protocol in tests.items()}
-        # It has no default threshold, so it gets the one that passes as many LibriSpeech impostors as ours.
-        passed = ours["LibriSpeech"][0].false_accepts(DEFAULT_THRESHOLD)
-        threshold = float(np.quantile(theirs["LibriSpeech"].impostor_scores, 1 - passed))
-        rows += [
-            [name, "Resemblyzer", *rates(trials, with_rivals(trials, threshold), threshold)]
-            for name, trials in theirs.items()
-        ]
-    measures = [f"{m} {how} %" for m in ("EER", "passed", "missed") for how in ("alone", "together")]
-    table(["Trials", "System", *measures], sorted(rows, key=lambda row: list(tests).index(row[0])))
-    print()
-    for name, counts in ("LibriSpeech", (1, 5, 25)), ("AN4", (1, 5, 50)):
-        print(f"Strangers named, {name}: " + ", ".join(strangers_named(model, tests[name], counts)))
-    read = tests["LibriSpeech"]
-    sounds, judge = [sound for _, sound in read.tests[::4]], judging(model, read)
-    print(f"\nCPU per trial: Lipwise {milliseconds(judge, sounds).mean():.1f} ms")
-    if peer:
-        print(f"CPU per trial: Resemblyzer {milliseconds(peer.embed, sounds).mean():.1f} ms")
-    long = milliseconds(judge, [np.concatenate(own)[: to_samples(5)] for own in read.enrolments.values()])
-    print(f"Added to a final of 5 s: {long.mean():.1f} ms on average, {long.max():.1f} ms at most")
-    compare_selectors(model, read)
+    model, encoded, rates = VoiceModel.load(arguments.model), {}, []
+    for name, protocol in protocols(corpora):
+        encoded[name] = Encoded.of(protocol, model)
+        rates.append([name, *error_rates(Comparisons(encoded[name], model))])
+        if peer:
+            rates.append([f"{name}: Resemblyzer", peer.score(protocol).equal_error_rate])
+        if name == "LibriSpeech":
+            every = replace(model, encoder=replace(model.encoder, candidates=Candidates(160, 10, 10)))
+            rates.append(
+                [f"{name}, without NmRMR", *error_rates(Comparisons(Encoded.of(protocol, every), every))]
+            )
+            if peer:
+                ours, theirs = (
+                    milliseconds(work, protocol) for work in (judging(model, protocol), peer.embed)
+                )
+                print(f"CPU for a test of 3 s: Lipwise {ours:.1f} ms, Resemblyzer {theirs:.1f} ms")
+    table(["EER %", "One enrolled", "All enrolled", "All, without the rivals' step"], rates)
+
+    cohort = hear_cohort(model, corpora)
+    without_an4 = fit_cohort(model, [v for name, own in cohort.items() if name != "an4/train" for v in own])
+    unfamiliar = Comparisons(encoded["AN4"], replace(without_an4, description=model.description))
+    compared = {name: Comparisons(each, model) for name, each in encoded.items()}
+    show_naming(compared | {"AN4, with none of it in the cohort": unfamiliar})
+    variants = {
+        "as it is": (Comparisons, model),
+        "no floor": (NoFloor, model),
+        "no whitening": (Comparisons, unwhitened(model, [voice for own in cohort.values() for voice in own])),
+        "neighbours from the cohort alone": (CohortAlone, model),
+        "a cohort of audiobooks alone": (
+            Comparisons,
+            fit_cohort(model, cohort["librispeech/voices-background"]),
+        ),
+        "plain cosines": (PlainCosines, model),
+    }
+    show_ablation(encoded, variants)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from dataclasses import replace
 
@@ -9,15 +10,19 @@ from hypothesis import strategies as st
 from scipy.signal import correlate, lfilter
 from sklearn.metrics import roc_curve
 
+from lipwise.corpus.augment import NoiseMaker
+from lipwise.corpus.manifest import read_manifest
 from lipwise.errors import LipwiseError
 from lipwise.events import Speaker
+from lipwise.media.files import read_sound
 from lipwise.models import storage
 from lipwise.models.voices import BUNDLED, DEFAULT_THRESHOLD, Verifier, VoiceModel, Voiceprint
 from lipwise.models.voices.network import LAYERS, _convolve
-from lipwise.models.voices.scores import against_rivals
+from lipwise.models.voices.scores import Cosines, against_rivals, contrasts
 from lipwise.training.voices import background as training
+from lipwise.training.voices.cohort import fit_cohort, hear_speaker
 from lipwise.training.voices.detection import det_curve, equal_error_rate
-from lipwise.training.voices.trials import read_protocol, score_protocol, verification_trials
+from lipwise.training.voices.trials import Comparisons, Encoded, read_protocol, verification_trials
 
 RATE = 16_000
 VOWELS = np.array(
@@ -149,24 +154,54 @@ def test_enrolling_twice_does_not_lock_a_person_out(model, prints):
 
 @given(st.lists(st.integers(-20, 40), min_size=1, max_size=50, unique=True))
 def test_rivals_keep_the_order_and_pass_one_at_most(quarters):
-    scores = np.array(quarters) / 4
+    scores = np.array([quarters]) / 4
     lowered = against_rivals(scores, 2.5)
     assert (np.argsort(lowered) == np.argsort(scores)).all()
-    assert (lowered >= 2.5).sum() <= 1
-    assert against_rivals(scores[:1], 2.5) == scores[0]
+    assert (lowered >= 2.5).sum() == (scores >= 2.5).any()
+    assert against_rivals(scores[:, :1], 2.5) == scores[0, 0]
 
 
-def test_a_lift_that_all_the_enrolled_share_names_no_one():
-    assert against_rivals(np.linspace(2, 4, 20), 2.5).max() < 2.5
-    assert against_rivals(np.append(np.linspace(2, 4, 20), 7), 2.5).max() > 2.5
+@given(st.lists(st.integers(-9, 9), min_size=1, max_size=12), st.lists(st.integers(-9, 9), min_size=7))
+def test_a_neighbourhood_is_the_second_to_seventh_nearest_of_the_other_voices(enrolled, cohort):
+    others = (enrolled[:place] + enrolled[place + 1 :] + cohort for place in range(len(enrolled)))
+    found = Cosines(np.array([enrolled]), np.array([cohort])).neighbourhoods()
+    assert found[0] == pytest.approx([np.mean(sorted(each)[-7:-1]) for each in others])
 
 
-def test_the_handicap_comes_off_in_full_when_one_is_enrolled(model, prints):
-    sound = talk(*TALKERS["low"], 2, seed=6)
-    free, held = (
-        verdict(Verifier(model, {"low": replace(prints["low"], handicap=h)}), sound) for h in (0, 1)
+@pytest.mark.parametrize("count", [5, 20])
+def test_a_likeness_that_the_enrolled_share_names_no_one_but_a_second_profile_does_no_harm(count):
+    def best(*cosines):
+        return contrasts(
+            Cosines(np.array([cosines]), np.linspace(-0.1, 0.1, 99)[None]), np.array([0.1])
+        ).max()
+
+    assert best(*np.linspace(0.25, 0.3, count)) < 1.5 < best(0.3)
+    assert best(0.3, 0.29, *np.zeros(count)) == pytest.approx(best(0.3), rel=0.03)
+
+
+def test_voiceprints_outlast_a_new_cohort(model, prints, tmp_path):
+    rng, noises = np.random.default_rng(0), NoiseMaker([talk(*TALKERS["middle"], 4)])
+    voices = rng.uniform([80, 0.85], [260, 1.25], (10, 2))
+    fit_cohort(model, [hear_speaker(model.encoder, [talk(*v, 2)], noises, rng) for v in voices]).save(
+        tmp_path
     )
-    assert free.scores["low"] - held.scores["low"] == pytest.approx(1, abs=0.002)
+    refitted = VoiceModel.load(tmp_path)
+    assert len(refitted.members) == 10
+    scores = verdict(Verifier(refitted, prints), talk(*TALKERS["low"], 3, seed=1)).scores
+    assert scores["low"] > scores["high"]
+
+
+def test_a_voice_model_of_format_1_opens_and_names(tmp_path):
+    description, arrays, _ = storage.load(BUNDLED, dict, "voice model")
+    arrays = {name: array for name, array in arrays.items() if not name.endswith(("directions", "shrinks"))}
+    old = {"speakers": 294, "candidates": description["candidates"], "calibration": {"scale": 1.3}}
+    storage.save(tmp_path, old, arrays, "voice model")
+    envelope = json.loads((file := tmp_path / storage.DESCRIPTION_FILE).read_text())
+    file.write_text(json.dumps({"format_version": 1, "checksum": envelope["checksum"], "description": old}))
+    model = VoiceModel.load(tmp_path)
+    assert model.checksum == envelope["checksum"]
+    verifier = Verifier(model, {"low": model.enroll([talk(*TALKERS["low"], 8)])})
+    assert verdict(verifier, talk(*TALKERS["low"], 3, seed=1)).speaker.name == "low"
 
 
 @pytest.mark.parametrize("layer", LAYERS[:3])
@@ -246,9 +281,21 @@ def test_the_bundled_model_is_small():
 
 def test_real_voices(shared, model):
     lists = shared / "corpora/grid"
-    alone, _ = score_protocol(
-        read_protocol(lists / "s1-enroll.tsv", lists / "s1-dev.tsv", lists / "others.tsv"), model
-    )
+    protocol = read_protocol(lists / "s1-enroll.tsv", lists / "s1-dev.tsv", lists / "others.tsv")
+    alone = Comparisons(Encoded.of(protocol, model), model).alone()
     assert alone.equal_error_rate < 0.03
     assert alone.misses(DEFAULT_THRESHOLD) < 0.15
     assert alone.false_accepts(DEFAULT_THRESHOLD) < 0.03
+
+
+def test_strangers_at_the_same_microphone_are_seldom_named(shared, model):
+    files = {}
+    for row in read_manifest(shared / "corpora/an4/dev.tsv", ["speaker"]):
+        files.setdefault(row.speaker, []).append(read_sound(row.path))
+    enrolled = {name: model.enroll(files[name][:8]) for name in list(files)[::2]}
+    verifier = Verifier(model, enrolled)
+    names = [
+        (name, verdict(verifier, sound).speaker.name) for name, own in files.items() for sound in own[8:]
+    ]
+    assert sum(said not in (None, name) for name, said in names) <= 1
+    assert np.mean([said == name for name, said in names if name in enrolled]) >= 0.7

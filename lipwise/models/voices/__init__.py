@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 
 from lipwise.errors import LipwiseError
 from lipwise.events import Speaker
-from lipwise.media.stream import SAMPLE_RATE, Seconds, to_samples
+from lipwise.media.stream import Seconds
 from lipwise.models import storage
 from lipwise.models.mixtures import Mixtures
 from lipwise.models.storage import Arrays, prefixed, section
@@ -21,9 +22,9 @@ from lipwise.models.voices.encoder import (
     VoiceEncoder,
     VoiceStream,
 )
-from lipwise.models.voices.mixture import VoiceMixture, unit
+from lipwise.models.voices.mixture import VoiceMixture
 from lipwise.models.voices.network import VoiceNetwork
-from lipwise.models.voices.scores import Cohort, Placed, against_rivals
+from lipwise.models.voices.scores import Cohort, Cosines, against_rivals, contrasts
 from lipwise.numeric import Floats
 
 BUNDLED = Path(__file__).parents[2] / "data/voices"
@@ -31,26 +32,17 @@ DEFAULT_THRESHOLD = 2.5
 LEAST_TO_ENROL: Seconds = 5.0
 LEAST_TO_VERIFY: Seconds = 0.4
 _BRANCHES = ("network", "mixture")
-_BRANCH_WEIGHTS = (0.7, 0.3)  # The mixture is the more easily swayed by a shared microphone or shared words.
-_DISGUISE_SPEEDS = (0.85, 1.15)
-_DISGUISE_SAMPLE = to_samples(20)
-_HANDICAP_HALVED_BY = 4  # other enrolled people
+_BRANCH_WEIGHTS = (0.4, 0.6)  # The network's cosines spread more widely than the mixture's.
 _MIXTURE_PARTS = ("weights", "means", "variances")
-
-
-class ScoreCalibration(msgspec.Struct, frozen=True):
-    """Maps scores so that held-out impostors get 0 on average, and 1% of them get over 2.33."""
-
-    scale: float = 1.0
-    offset: float = 0.0
-    usual_in_disguise: float = 0.0
-    """The `score_in_disguise` that three held-out speakers in four stay below."""
 
 
 class VoiceDescription(msgspec.Struct, frozen=True):
     speakers: int
     candidates: Candidates
-    calibration: ScoreCalibration
+    least_contrast: float = 1.6
+    """The contrast that scores `DEFAULT_THRESHOLD`. Format 1 has none, so it gets a strict one."""
+    encoder_checksum: str = ""
+    """Where the cohort was fitted anew, the checksum of the model that first had this encoder."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +52,11 @@ class Voiceprint:
     vectors: Vectors
     seconds: Seconds
     """Of speech, without pauses."""
-    handicap: float
-    """Taken off its scores: what a stranger is expected to gain from the same microphone and words."""
     model_checksum: str
 
     def arrays(self) -> Arrays:
         return dict(zip(_BRANCHES, self.vectors, strict=True)) | {
             "seconds": np.array([self.seconds]),
-            "handicap": np.array([self.handicap]),
             "model": np.frombuffer(self.model_checksum.encode(), np.uint8),
         }
 
@@ -76,7 +65,7 @@ class Voiceprint:
         try:
             checksum = arrays["model"].tobytes().decode()
             vectors = arrays["network"], arrays["mixture"]
-            return cls(vectors, arrays["seconds"].item(), arrays["handicap"].item(), checksum)
+            return cls(vectors, arrays["seconds"].item(), checksum)
         except (KeyError, ValueError) as error:
             raise LipwiseError(f"the voiceprint is incomplete ({error}): enrol again") from None
 
@@ -87,7 +76,7 @@ class VoiceModel:
     encoder: VoiceEncoder
     cohorts: tuple[Cohort, ...]
     checksum: str = ""
-    """Voiceprints hold only for the model that made them. Empty until the model is saved and loaded."""
+    """Voiceprints hold only for the encoder that made them. Empty until the model is saved and loaded."""
 
     @classmethod
     def load(cls, folder: Path | None = None) -> "VoiceModel":
@@ -103,8 +92,8 @@ class VoiceModel:
             VoiceMixture(background, groups, arrays["nuisance"]),
             description.candidates,
         )
-        cohorts = (Cohort(arrays[f"{name}.centre"], unit(arrays[f"{name}.cohort"])) for name in _BRANCHES)
-        return cls(description, encoder, tuple(cohorts), checksum)
+        cohorts = tuple(Cohort.from_arrays(section(arrays, name)) for name in _BRANCHES)
+        return cls(description, encoder, cohorts, description.encoder_checksum or checksum)
 
     def save(self, folder: Path) -> None:
         mixture = self.encoder.mixture
@@ -113,9 +102,7 @@ class VoiceModel:
         for name, mixtures in ("background", mixture.background), ("groups", mixture.groups):
             arrays |= {f"{name}.{part}": getattr(mixtures, part) for part in _MIXTURE_PARTS}
         for name, cohort in zip(_BRANCHES, self.cohorts, strict=True):
-            scales = 127 / np.abs(cohort.members).max(axis=1, keepdims=True)
-            arrays[f"{name}.cohort"] = np.round(cohort.members * scales).astype(np.int8)
-            arrays[f"{name}.centre"] = cohort.centre
+            arrays |= prefixed(name, cohort.arrays())
         storage.save(folder, self.description, arrays, "voice model")
 
     def objection_to(self, voice: Voiceprint) -> str | None:
@@ -128,46 +115,36 @@ class VoiceModel:
 
     def enroll(self, sounds: Iterable[Floats]) -> Voiceprint:
         """From 16 kHz recordings of one person saying anything."""
-        evidence, sample = NO_EVIDENCE, np.zeros(0, np.float32)
-        for sound in sounds:
-            heard = self.encoder.hear(sound, enrolling=True)
-            evidence += heard
-            if heard.seconds:
-                sample = np.concatenate([sample, sound[: _DISGUISE_SAMPLE - len(sample)]], dtype=np.float32)
+        evidence = sum((self.encoder.hear(sound, enrolling=True) for sound in sounds), NO_EVIDENCE)
         if evidence.seconds < LEAST_TO_ENROL:
             raise LipwiseError(
                 f"too little speech to learn a voice: {evidence.seconds:.1f} s, "
                 f"where it takes {LEAST_TO_ENROL:.0f} s and 20 s is better"
             )
-        handicap = max(0.0, self.score_in_disguise(sample) - self.description.calibration.usual_in_disguise)
-        return Voiceprint(self.encoder.vectors(evidence), evidence.seconds, handicap, self.checksum)
+        return Voiceprint(self.encoder.vectors(evidence), evidence.seconds, self.checksum)
 
-    def score_in_disguise(self, sound: Floats) -> float:
-        """How well the second half of a recording, made into other voices, matches the first half.
+    @cached_property
+    def members(self) -> Floats:
+        """The cohort's voices, as from `whiten`."""
+        return _joined(cohort.members for cohort in self.cohorts)
 
-        Played slower or faster it is a stranger's voice, so what still matches is not the voice's own.
-        """
-        import soxr
+    def whiten(self, voices: Iterable[Vectors]) -> Floats:
+        """A unit row for each voice."""
+        by_branch = zip(self.cohorts, zip(*voices, strict=True), strict=True)
+        return _joined(cohort.whiten(np.array(own)) for cohort, own in by_branch)
 
-        first, second = np.array_split(np.nan_to_num(sound[:_DISGUISE_SAMPLE]), 2)
-        disguises = [soxr.resample(second, SAMPLE_RATE * speed, SAMPLE_RATE) for speed in _DISGUISE_SPEEDS]
-        heard = [self.encoder.hear(each) for each in (first, *disguises)]
-        if not all(evidence.seconds for evidence in heard):
-            return 0.0
-        own, *others = map(self.encoder.vectors, heard)
-        return float(self.compare(self.place(others), self.place([own])).mean())
+    def cosines(self, voices: Floats, enrolled: Floats) -> Cosines:
+        """Both are from `whiten`."""
+        return Cosines(*(np.einsum("vd,md->vm", voices, others) for others in (enrolled, self.members)))
 
-    def place(self, voices: Iterable[Vectors]) -> list[Placed]:
-        """For each branch."""
-        by_branch = zip(*voices, strict=True)
-        return [cohort.place(np.array(own)) for cohort, own in zip(self.cohorts, by_branch, strict=True)]
+    def scores(self, heard: Cosines, people: Floats, threshold: float = DEFAULT_THRESHOLD) -> Floats:
+        """As `contrasts`, on the scale of the threshold."""
+        scale = DEFAULT_THRESHOLD / self.description.least_contrast
+        return against_rivals(scale * contrasts(heard, people), threshold)
 
-    def compare(self, tests: list[Placed], enrolled: list[Placed]) -> Floats:
-        """Calibrated scores: (tests, enrolled)."""
-        calibration = self.description.calibration
-        branches = zip(_BRANCH_WEIGHTS, tests, enrolled, strict=True)
-        fused = sum(weight * heard.compare(known) for weight, heard, known in branches)
-        return np.asarray(calibration.scale * fused + calibration.offset, np.float64)
+
+def _joined(branches: Iterable[Floats]) -> Floats:
+    return np.hstack([weight**0.5 * rows for weight, rows in zip(_BRANCH_WEIGHTS, branches, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -188,29 +165,21 @@ class Verifier:
                 raise LipwiseError(f"{name}: {objection}")
         self.model, self.threshold = model, threshold
         self.names = list(prints)
-        self.handicaps = np.array([voice.handicap for voice in prints.values()])
-        self._enrolled = model.place(voice.vectors for voice in prints.values()) if prints else []
+        if prints:
+            self._enrolled = model.whiten(voice.vectors for voice in prints.values())
+            self._people = model.cosines(self._enrolled, self._enrolled).neighbourhoods().diagonal()
 
     def listen(self) -> "Listener":
         """For one utterance or file."""
         return Listener(self)
-
-    def likeness(self, evidence: Evidence) -> Floats:
-        """The calibrated comparison with each person, before handicaps and rivals."""
-        heard = self.model.place([self.model.encoder.vectors(evidence)])
-        return np.asarray(self.model.compare(heard, self._enrolled)[0])
-
-    def scores(self, likeness: Floats) -> Floats:
-        """Handicaps guess at what strangers gain, so they fade as more enrolled people show it."""
-        fade = _HANDICAP_HALVED_BY / (_HANDICAP_HALVED_BY + len(likeness) - 1)
-        return against_rivals(likeness - fade * self.handicaps, self.threshold)
 
     def judge(self, evidence: Evidence) -> Verdict:
         if evidence.seconds < LEAST_TO_VERIFY:
             return Verdict(Speaker(None, None, "too little speech"))
         if not self.names:
             return Verdict(Speaker(None, None, "unknown voice"))
-        values = self.scores(self.likeness(evidence))
+        heard = self.model.cosines(self.model.whiten([self.model.encoder.vectors(evidence)]), self._enrolled)
+        values = self.model.scores(heard, self._people, self.threshold)[0]
         scores = dict(zip(self.names, values.round(3).tolist(), strict=True))
         name = self.names[values.argmax()]
         if values.max() >= self.threshold:

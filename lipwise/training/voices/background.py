@@ -5,9 +5,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
-from statistics import NormalDist
 
-import msgspec
 import numpy as np
 import scipy.linalg
 import soxr
@@ -16,6 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 from tqdm import tqdm
 
+from lipwise.corpus.augment import NoiseMaker
 from lipwise.corpus.manifest import Row, read_manifest
 from lipwise.errors import LipwiseError
 from lipwise.features.voice import CEPSTRA, band_powers, cepstral_frames, speech_frames
@@ -23,27 +22,24 @@ from lipwise.media.files import read_sound
 from lipwise.media.stream import SAMPLE_RATE, to_samples
 from lipwise.models.mixtures import Mixtures
 from lipwise.models.storage import check_destination
-from lipwise.models.voices import LEAST_TO_VERIFY, ScoreCalibration, VoiceDescription, VoiceModel
-from lipwise.models.voices.encoder import NO_EVIDENCE, Candidates, VoiceEncoder
+from lipwise.models.voices import VoiceDescription, VoiceModel
+from lipwise.models.voices.encoder import Candidates, VoiceEncoder
 from lipwise.models.voices.mixture import VoiceMixture, unit
 from lipwise.models.voices.network import VoiceNetwork
-from lipwise.models.voices.scores import Cohort
 from lipwise.numeric import Floats
 from lipwise.training.acoustic.gaussians import by_label, fit_mixtures
 from lipwise.training.voices.channels import Channels, looped_excerpt
-from lipwise.training.voices.trials import ENROL_SECONDS, TEST_SECONDS
+from lipwise.training.voices.cohort import COHORT_SIZE, fit_cohort, hear_speaker
 
 DEFAULT_STEPS = 3000
-HELD_OUT_EVERY = 12
 FILES_PER_SPEAKER, SECONDS_PER_SPEAKER = 16, 160
 SPEEDS = (0.8, 0.9, 1.0, 1.1, 1.2)
 """A recording played faster or slower counts as another speaker."""
 COMPONENTS, NUISANCE_DIRECTIONS = 256, 12
 GROUPS, GROUP_COMPONENTS = 8, 8
-EMBEDDING_WIDTH, COHORT_SIZE = 320, 200
+EMBEDDING_WIDTH = 320
 LEAST_SPEAKERS, LEAST_SECONDS = 20, 1
 _MIXTURE_FRAMES = 100_000
-_TESTS_PER_SPEAKER = 8
 _RIDGE = 0.3  # of the mean variance within a speaker
 
 Recordings = Mapping[str, Sequence[Floats]]
@@ -139,38 +135,8 @@ def grow_mixtures(groups: list[Floats], components: int) -> Mixtures:
     return mixtures
 
 
-def _cohorts(speakers: Recordings, encoder: VoiceEncoder) -> tuple[Cohort, ...]:
-    chosen = list(speakers.values())[:COHORT_SIZE]
-    heard = (sum((encoder.hear(sound, enrolling=True) for sound in own[:2]), NO_EVIDENCE) for own in chosen)
-    vectors = [encoder.vectors(evidence) for evidence in heard if evidence.seconds]
-    return tuple(Cohort.of(np.array(branch)) for branch in zip(*vectors, strict=True))
-
-
-def _impostor_scores(speakers: Recordings, model: VoiceModel) -> Floats:
-    """Each speaker enrolled, against commands' worth of each of the others."""
-    encoder, piece = model.encoder, to_samples(TEST_SECONDS)
-    enrolled, tests, owners = [], [], []
-    for owner, sounds in enumerate(speakers.values()):
-        sound = np.concatenate(sounds)
-        enrolled.append(encoder.vectors(encoder.hear(sound[: to_samples(ENROL_SECONDS)], enrolling=True)))
-        for start in np.linspace(0, max(0, len(sound) - piece), _TESTS_PER_SPEAKER).astype(int):
-            if (evidence := encoder.hear(sound[start : start + piece])).seconds >= LEAST_TO_VERIFY:
-                tests.append(encoder.vectors(evidence))
-                owners.append(owner)
-    others = np.array(owners)[:, None] != np.arange(len(enrolled))
-    return np.asarray(model.compare(model.place(tests), model.place(enrolled))[others])
-
-
-def _calibrate(speakers: Recordings, model: VoiceModel) -> ScoreCalibration:
-    impostors = _impostor_scores(speakers, model)
-    scale = float(NormalDist().inv_cdf(0.99) / (np.quantile(impostors, 0.99) - impostors.mean()))
-    offset = float(-scale * impostors.mean())
-    disguised = [model.score_in_disguise(np.concatenate(sounds)) for sounds in speakers.values()]
-    return ScoreCalibration(scale, offset, scale * float(np.quantile(disguised, 0.75)) + offset)
-
-
 def fit_background(speakers: Recordings, steps: int = DEFAULT_STEPS, seed: int = 0) -> VoiceModel:
-    """Every twelfth speaker, and at least five, is kept out of training to calibrate the scores."""
+    """Speakers with too little speech are left out."""
     speakers = {
         name: own for name, own in speakers.items() if sum(map(len, own)) >= to_samples(LEAST_SECONDS)
     }
@@ -179,19 +145,15 @@ def fit_background(speakers: Recordings, steps: int = DEFAULT_STEPS, seed: int =
             f"a background model needs {LEAST_SPEAKERS} speakers with {LEAST_SECONDS} s of speech each, "
             f"and hundreds to be good; there are {len(speakers)}"
         )
-    every = min(HELD_OUT_EVERY, len(speakers) // 5)
-    held_out = {name: speakers[name] for name in list(speakers)[::every]}
-    training = {name: own for name, own in speakers.items() if name not in held_out}
-    network = _fit_network(training, steps, np.random.default_rng(seed))
+    network = _fit_network(speakers, steps, np.random.default_rng(seed))
     rng = np.random.default_rng(seed + 1)
-    powers = [[band_powers(sound) for sound in sounds] for sounds in training.values()]
+    powers = [[band_powers(sound) for sound in sounds] for sounds in speakers.values()]
     channels = Channels([own[0] for own in powers], rng)
     network = _fit_embedding(powers, network, channels, rng)
     encoder = VoiceEncoder(network, _fit_mixture(powers, network, channels, rng), Candidates())
-    description = VoiceDescription(len(speakers), encoder.candidates, ScoreCalibration())
-    model = VoiceModel(description, encoder, _cohorts(training, encoder))
-    calibration = _calibrate(held_out, model)
-    return replace(model, description=msgspec.structs.replace(description, calibration=calibration))
+    noises = NoiseMaker([sounds[0] for sounds in speakers.values()])
+    voices = [hear_speaker(encoder, sounds, noises, rng) for sounds in list(speakers.values())[:COHORT_SIZE]]
+    return fit_cohort(VoiceModel(VoiceDescription(len(speakers), encoder.candidates), encoder, ()), voices)
 
 
 def train_background(

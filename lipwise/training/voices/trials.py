@@ -10,14 +10,10 @@ from lipwise.corpus.manifest import read_manifest
 from lipwise.errors import LipwiseError
 from lipwise.media.files import read_sound
 from lipwise.media.stream import Seconds, to_samples
-from lipwise.models.voices import (
-    DEFAULT_THRESHOLD,
-    LEAST_TO_VERIFY,
-    Verifier,
-    VoiceModel,
-    Voiceprint,
-)
-from lipwise.numeric import Flags, Floats
+from lipwise.models.voices import DEFAULT_THRESHOLD, LEAST_TO_VERIFY, VoiceModel, Voiceprint
+from lipwise.models.voices.encoder import Vectors
+from lipwise.models.voices.scores import DEPTH, Cosines
+from lipwise.numeric import Flags, Floats, Ints
 from lipwise.training.voices.detection import equal_error_rate
 
 ENROL_SECONDS: Seconds = 20.0
@@ -84,18 +80,52 @@ def _enroll(model: VoiceModel, name: str, sounds: Sequence[Floats]) -> Voiceprin
         raise LipwiseError(f"speaker {name}: {error}") from None
 
 
-def score_protocol(
-    protocol: Protocol, model: VoiceModel, threshold: float = DEFAULT_THRESHOLD
-) -> tuple[Trials, Trials]:
-    """The trials with one person enrolled at a time, and with all enrolled together."""
-    prints = {name: _enroll(model, name, own) for name, own in protocol.enrolments.items()}
-    verifier = Verifier(model, prints, threshold)
-    alone, together = np.full((2, len(protocol.tests), len(prints)), -np.inf)
-    for row, (_, sound) in enumerate(protocol.tests):
-        if (evidence := model.encoder.hear(sound)).seconds >= LEAST_TO_VERIFY:
-            likeness = verifier.likeness(evidence)
-            alone[row], together[row] = likeness - verifier.handicaps, verifier.scores(likeness)
-    return protocol.trials(alone), protocol.trials(together)
+@dataclass(frozen=True)
+class Encoded:
+    """A protocol's sound as vectors. None stands for a test with too little speech."""
+
+    enrolments: dict[str, Vectors]
+    tests: list[tuple[str, Vectors | None]]
+
+    @classmethod
+    def of(cls, protocol: Protocol, model: VoiceModel) -> "Encoded":
+        heard = ((talker, model.encoder.hear(sound)) for talker, sound in protocol.tests)
+        return cls(
+            {name: _enroll(model, name, own).vectors for name, own in protocol.enrolments.items()},
+            [(name, model.encoder.vectors(e) if e.seconds >= LEAST_TO_VERIFY else None) for name, e in heard],
+        )
+
+
+class Comparisons:
+    """Every cosine of a protocol, from which follow the scores with any of its speakers enrolled."""
+
+    def __init__(self, encoded: Encoded, model: VoiceModel) -> None:
+        self._model, self.names = model, np.array(list(encoded.enrolments))
+        self._talkers = [talker for talker, _ in encoded.tests]
+        self._spoken = np.array([vectors is not None for _, vectors in encoded.tests])
+        enrolled = model.whiten(encoded.enrolments.values())
+        tests = model.whiten(vectors for _, vectors in encoded.tests if vectors)
+        self._heard, self._people = (
+            Cosines(voices @ enrolled.T, np.sort(voices @ model.members.T)[:, -DEPTH:])
+            for voices in (tests, enrolled)
+        )
+
+    def scores(self, heard: Cosines, people: Cosines, threshold: float) -> Floats:
+        return self._model.scores(heard, people.neighbourhoods().diagonal(), threshold)
+
+    def together(self, chosen: Ints | None = None, threshold: float = DEFAULT_THRESHOLD) -> Trials:
+        """With the speakers at these places enrolled, or else all."""
+        chosen = np.arange(len(self.names)) if chosen is None else chosen
+        scores = np.full((len(self._talkers), len(chosen)), -np.inf)
+        people = Cosines(self._people.enrolled[np.ix_(chosen, chosen)], self._people.cohort[chosen])
+        heard = Cosines(self._heard.enrolled[:, chosen], self._heard.cohort)
+        scores[self._spoken] = self.scores(heard, people, threshold)
+        return Trials(self.names[chosen].tolist(), self._talkers, scores)
+
+    def alone(self) -> Trials:
+        """With one enrolled at a time."""
+        columns = [self.together(np.array([place])).scores for place in range(len(self.names))]
+        return Trials(self.names.tolist(), self._talkers, np.hstack(columns))
 
 
 def verification_trials(
@@ -105,6 +135,6 @@ def verification_trials(
     threshold: float = DEFAULT_THRESHOLD,
 ) -> Trials:
     """The scores that `lipwise verify` gives with all of the enrolment manifest's speakers enrolled."""
-    return score_protocol(
-        read_protocol(enrol_manifest, test_manifest), model or VoiceModel.load(), threshold
-    )[1]
+    model = model or VoiceModel.load()
+    encoded = Encoded.of(read_protocol(enrol_manifest, test_manifest), model)
+    return Comparisons(encoded, model).together(threshold=threshold)
