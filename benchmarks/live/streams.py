@@ -197,7 +197,8 @@ def interfaces(clips, grammar, minutes, folder):
                 for _ in range(repeats):
                     way(pcm)
                 costs.append((cpu(worker) - used) / (repeats * len(pcm) / SAMPLE_RATE))
-            print(f"{name}: {costs[0]:.4f} on 3 s, {costs[1]:.4f} on {minutes:g} minutes")
+            lengths = ("3 s", f"{minutes:g} minutes")
+            print(f"{name}:", ", ".join(f"{c:.4f} on {n}" for c, n in zip(costs, lengths, strict=False)))
 
 
 def main():

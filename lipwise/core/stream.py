@@ -10,11 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwise.core.engine import Engine
-from lipwise.core.recognizer import Recognizer
+from lipwise.core.recognizer import _IDLE_BLOCK, Recognizer
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Partial, Rejected, Wake
 from lipwise.media.resample import Resampler
-from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Picture, Seconds, Sound, length_of, to_samples
+from lipwise.media.stream import (
+    SAMPLE_RATE,
+    Gap,
+    Item,
+    Picture,
+    Samples,
+    Seconds,
+    Sound,
+    length_of,
+    to_samples,
+)
 from lipwise.numeric import Pixels
 
 SpeechEvent = Wake | Partial | Final | Rejected
@@ -97,6 +107,10 @@ class Stream:
         self._check_open()
         self._time += Fraction(sum(map(length_of, items)), SAMPLE_RATE)
         return self._recognise(items)
+
+    def would_hold(self, length: Samples) -> bool:
+        """Whether this little sound would only be kept for a larger batch, so that it need not be given."""
+        return length < _IDLE_BLOCK and not self.recognizer.urgent
 
     def recognise(self, blocks: Iterable[NDArray[Any]]) -> Iterator[SpeechEvent]:
         """Hears each block as it comes, and finishes after the last."""

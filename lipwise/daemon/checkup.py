@@ -8,6 +8,9 @@ import numpy as np
 
 from lipwise.config import Config
 from lipwise.core.engine import Engine
+from lipwise.core.recognizer import warm_up
+from lipwise.core.stream import Stream
+from lipwise.daemon.sources.capture import LiveCapture
 from lipwise.errors import LipwiseError
 from lipwise.features.tracking import MouthTracker
 from lipwise.media.camera import Camera
@@ -97,3 +100,20 @@ def check_camera(config: Config, seconds: Seconds) -> Iterator[Finding]:
     else:
         fix = "add light" if np.mean(brightness) < DARK else "face the camera from about arm's length"
         yield Finding("FIX", "face", f"no face in {1 - seen:.0%} of pictures; {fix}")
+
+
+def check_delay(config: Config, seconds: Seconds) -> Iterator[Finding]:
+    """Both devices at once. Only speech in view can show how late the pictures are."""
+    if not (engine := Engine.load(config)).watches:
+        return
+    warm_up(engine)
+    stream = Stream(engine, partials=False)
+    with LiveCapture(config, pictures=True) as capture:
+        yield Finding("note", "delay", f"keep talking, facing the camera, for up to {seconds:g} s")
+        while stream.time < seconds and stream.recognizer.camera_delay is None:
+            stream.push(capture.read())
+    if (delay := stream.recognizer.camera_delay) is None:
+        yield Finding("note", "delay", "not measured: too little speech in view; try a larger --seconds")
+    else:
+        total = delay + config.capture.camera_delay
+        yield Finding("ok", "delay", f"pictures arrive about {total:.2f} s after their sound")

@@ -101,12 +101,10 @@ class Camera(Device[Shot]):
             shot = Shot(arrived, np.asarray(cv2.cvtColor(colour, cv2.COLOR_BGR2GRAY), np.uint8))
             if not _same(shot.pixels, self._last.pixels):
                 self._last, self.colour = shot, np.asarray(colour, np.uint8)
-                self._note_life(arrived)
+                self._note_life()
                 self._deliver(shot)
             elif arrived - self._last.arrived > STALL:
-                self._note_life(
-                    arrived, "frozen", "repeats one picture; open its shutter, or plug it in again"
-                )
+                self._note_life("frozen", "repeats one picture; open its shutter, or plug it in again")
                 if arrived - max(opened, self._last.arrived) > GIVE_UP:
                     return
         raise LipwiseError("its pictures stopped")

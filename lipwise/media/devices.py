@@ -43,6 +43,7 @@ class Device(ABC, Generic[_Delivery]):
         self._closed = threading.Event()
         self._threads: list[threading.Thread] = []
         self._heard = self._deadline = 0.0
+        self._last_take = time.monotonic()
 
     @abstractmethod
     def _read(self) -> None:
@@ -69,6 +70,9 @@ class Device(ABC, Generic[_Delivery]):
             taken = list(self._queue)
             self._queue.clear()
             now = time.monotonic()
+            if now - self._last_take > GIVE_UP:  # It is this process that was held up, not the device.
+                self._heard, self._deadline = now, max(self._deadline, now + GIVE_UP)
+            self._last_take = now
             if now - self._heard > STALL and self.state in ("opening", "ok", "muted"):
                 self._set_state("stalled", "delivers nothing")
         if now > self._deadline:
@@ -83,7 +87,8 @@ class Device(ABC, Generic[_Delivery]):
             self._queue.append(delivery)
             self._arrival.notify()
 
-    def _note_life(self, now: float, state: DeviceState = "ok", problem: str = "") -> None:
+    def _note_life(self, state: DeviceState = "ok", problem: str = "") -> None:
+        now = time.monotonic()
         self._heard, self._deadline = now, now + GIVE_UP
         if state != self.state:
             self._set_state(state, problem)

@@ -133,9 +133,9 @@ class Microphone(Device[_Raw]):
                     if payload != bytes(len(payload)):
                         sounded = arrived
                     if arrived - sounded > MUTED_AFTER:
-                        self._note_life(arrived, "muted", "gives only silence; unmute it, or allow its use")
+                        self._note_life("muted", "gives only silence; unmute it, or allow its use")
                     else:
-                        self._note_life(arrived)
+                        self._note_life()
                     self._serial += 1
                     self._deliver(_Raw(arrived, self._serial, converter, payload))
                 case portaudio.OVERFLOW:

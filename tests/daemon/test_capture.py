@@ -128,7 +128,7 @@ class HangsOnce(devices.Device):
         if self.openings > 1:
             for number in range(10):
                 self._deliver(number)
-            self._note_life(float("inf"))
+            self._note_life()
         self.released.wait()
 
 
@@ -137,6 +137,8 @@ def test_a_hung_driver_is_reported_and_left_behind(monkeypatch):
     with HangsOnce() as device:
         until(lambda: device.take() or device.state == "stalled")
         assert device.problem == "gadget one: delivers nothing"
+        monkeypatch.setattr(devices, "STALL", 600)
+        monkeypatch.setattr(devices, "GIVE_UP", 600)
         device._deadline = 0
         device.take()
         until(lambda: device.state == "ok")

@@ -19,10 +19,12 @@ from rig import (
     jpeg,
     room_tone,
     static,
+    until,
 )
 
 from lipwise.config import Config
-from lipwise.daemon.checkup import check_camera, check_microphone, judge_level
+from lipwise.core.recognizer import Recognizer
+from lipwise.daemon.checkup import check_camera, check_delay, check_microphone, judge_level
 from lipwise.daemon.demo import SAMPLE
 from lipwise.daemon.recording import parts_in
 from lipwise.daemon.sources.capture import live_items
@@ -102,7 +104,9 @@ def test_a_command_said_while_the_daemon_was_stopped_is_stale(microphone):
         daemon.process.send_signal(signal.SIGCONT)
         old = daemon.expect(Result)
         assert old.topic == "rejected" and old.reason == "stale" and old.at < time.time() - 4
-        daemon.expect(Status, microphone=WORKING)
+        until(
+            lambda: any(e.drops["microphone"] for e in list(daemon.events) if isinstance(e, Status)), "a drop"
+        )
         began = time.time()
         microphone.play(command)
         assert began < daemon.expect(Final).at < time.time()
@@ -144,6 +148,15 @@ def test_doctor_tells_clipping_from_a_good_level():
     assert judge_level(speech).verdict == "ok"
     assert "turn the input volume down" in judge_level(np.clip(8 * speech, -1, 1)).text
     assert "turn the input volume up" in judge_level(room_tone(1)).text
+
+
+def test_doctor_gives_a_camera_delay_only_once_it_is_measured(microphone, camera, monkeypatch):
+    microphone.start()
+    camera.start()
+    config = Config(microphone="pulse", camera=camera.url, require=("lips",))
+    assert "not measured" in list(check_delay(config, 0.5))[-1].text
+    monkeypatch.setattr(Recognizer, "camera_delay", 0.21)
+    assert "0.21 s after" in list(check_delay(config, 0.5))[-1].text
 
 
 def test_doctor_finds_a_face(shared, camera):

@@ -88,7 +88,7 @@ def test_home_assistant_and_a_remote_device_share_one_server(tmp_path, capsys):
         publish, ingest, uri = found
         events = lipwise.subscribe(publish, ["status", "final"], timeout=PATIENCE)
         assert next(events).state == "ready"
-        assert output("home-assistant/ask.py", uri, clip) == [LIGHT]
+        assert output("home-assistant/ask.py", uri, clip) == ["turn on the Kitchen light"]  # As it is listed.
         assert main(["send", ingest, "--json", "--fast", str(tmp_path / "absent.wav"), clip]) == 1
         assert json.loads(capsys.readouterr().out)["text"] == LIGHT
         server.terminate()

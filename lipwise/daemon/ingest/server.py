@@ -82,6 +82,11 @@ class _Client:
     inbox: Inbox = field(default_factory=Inbox)
     results: deque[Final | Rejected] = field(default_factory=deque)
 
+    @property
+    def is_due(self) -> bool:
+        backlog = self.inbox.backlog
+        return self.end is not None or (backlog > 0 and not self.session.stream.would_hold(backlog))
+
     def is_hasty(self, now: float) -> bool:
         """It sends faster than real time."""
         return self.inbox.heard / SAMPLE_RATE > 1.01 * (now - self.opened_at) + _HEAD_START
@@ -117,7 +122,7 @@ class _Server:
                 self._close(client, "the server has stopped", quietly=True)
 
     def _queue(self, client: _Client, now: float) -> None:
-        if not self._is_served(client) and (client.end or client.inbox.backlog):
+        if not self._is_served(client) and client.is_due:
             (self._hasty if client.is_hasty(now) else self._waiting)[client.peer] = client
 
     def _is_served(self, client: _Client) -> bool:
