@@ -19,6 +19,8 @@ _CANCELLED = 0.1
 """Channels cancel when their sum has less than this share of their energy. Unrelated ones keep it all."""
 _LEAST_LOSS, _LOSS_TO_WARN = 1e-5, 0.05
 """In squares of full scale."""
+_FEWEST_SAMPLES = 500
+"""Fewer may cancel by chance."""
 
 
 class Resampler:
@@ -55,6 +57,7 @@ class Mixer:
         self._chosen = chosen(channel)
         self._surplus = 0.0
         """The energy of the sum so far, less what counts as cancelled."""
+        self._sounded = 0
         self._warned = False
 
     def mix(self, samples: Floats) -> Floats:
@@ -79,16 +82,18 @@ class Mixer:
             return total if len(parts) == 1 else self._uncancelled(parts, total)
 
     def _uncancelled(self, parts: list[Floats], total: Floats) -> Floats:
-        mean, before = total / len(parts), self._surplus
+        mean, before, sounded = total / len(parts), self._surplus, self._sounded
+        self._sounded += int(np.count_nonzero(parts[0])) if sounded < _FEWEST_SAMPLES else 0
         at_stake = _CANCELLED * sum(float(part @ part) for part in parts)
         self._surplus += float(total @ total) - at_stake
-        if before - at_stake > -_LEAST_LOSS:
+        if before - at_stake > -_LEAST_LOSS or self._sounded < _FEWEST_SAMPLES:
             return mean
         if self._surplus < -_LOSS_TO_WARN and not self._warned:
             self._warned = True
             log.warning("the sound's channels cancel one another, so only the first is heard; see --channel")
         surplus = before + np.cumsum(total**2 - _CANCELLED * sum(part**2 for part in parts), dtype=float)
-        return np.where(surplus < -_LEAST_LOSS, parts[0], mean)
+        enough = sounded + np.cumsum(parts[0] != 0) >= _FEWEST_SAMPLES
+        return np.where(enough & (surplus < -_LEAST_LOSS), parts[0], mean)
 
 
 def _scaled(channel: Floats) -> Floats:
