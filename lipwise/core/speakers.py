@@ -23,7 +23,7 @@ class Speakers:
         """For everyone with a usable voiceprint, or None if there is no one."""
         self._config = config
         self._model: VoiceModel | None = None
-        self._prints: dict[tuple[Profile, object], Voiceprint] = {}
+        self._prints: dict[tuple[Profile, tuple[int, int, int]], Voiceprint] = {}
         self._warned: set[str] = set()
         if any(profile.has("voice") for profile in Profile.all()):
             self._model = load_voice_model(config)  # At the start, a bad setting is an error.

@@ -111,7 +111,7 @@ def test_the_voice_is_named_and_others_are_not(released, shared, capsys):
 
 def test_the_recording_replays_as_three_finals(released):
     (replay,) = replays([str(released / "recording")], pictures=False, fast=True)
-    items = [item for items in iter(lambda: replay.read(False), None) for item in items]
+    items = [item for items in iter(replay.read, None) for item in items]
     events = list(recognise(Engine.load(Config()), items))
     assert sum(isinstance(event, Final) for event in events) == 3
 
