@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import zmq
 from conftest import need
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rig import HAS_PULSEAUDIO, LIPWISE, PATIENCE, SoundServer, as_played, free_port, until
 from serving import LIGHT, SAMPLE, default_engine, light, process, running, sample
@@ -188,9 +188,12 @@ def test_a_sender_that_dies_in_a_command_gives_no_final_and_frees_its_name(monke
 
 
 @pytest.mark.parametrize(("live", "reason"), [(True, "stale"), (False, None)])
-def test_a_devices_sound_that_was_held_up_is_stale_and_a_files_is_not(service, monkeypatch, live, reason):
+def test_a_devices_sound_that_was_held_up_is_stale_and_a_files_is_not(monkeypatch, live, reason):
     first, *rest = in_blocks([Sound(light())])
-    with raw(service[0], Hello(1, "late", live), first) as socket:
+    with (
+        running(ingest.serving, ANY_PORT, None, 1) as (address, events),
+        raw(address, Hello(1, "late", live), first) as socket,
+    ):
         reply(socket), reply(socket)
         later = SimpleNamespace(monotonic=lambda: time.monotonic() + 20, sleep=time.sleep)
         monkeypatch.setattr(ingest, "time", later)
@@ -198,7 +201,7 @@ def test_a_devices_sound_that_was_held_up_is_stale_and_a_files_is_not(service, m
         for message in (*rest, End()):
             socket.send(msgspec.msgpack.encode(message))
         assert closing(socket) is None
-    result = service[1].of(Final | Rejected, "late")[-1]
+    result = events.of(Final | Rejected)[0]
     assert (getattr(result, "reason", None), result.text) == (reason, LIGHT)
     assert result.at < time.time() - 15 if live else result.at is None
 
@@ -333,7 +336,7 @@ def test_fuzzed_messages_cost_little_memory_and_stop_nothing(service, caplog):
     odd = [b"\x81\xa1a" + b"\x91" * 200_000, b"\x81\xa1a\xdd\xff\xff\xff\xff", b"\xdf\xff\xff\xff\xff", b""]
     odd.append(b"\x82\xa4type\xa5block\xa6mouths\xdd\x7f\xff\xff\xff")
 
-    @settings(max_examples=100)
+    @settings(max_examples=100, suppress_health_check=[HealthCheck.too_slow])
     @given(st.lists(requests | damaged() | st.binary() | st.sampled_from(odd), max_size=3))
     def fuzz(messages):
         with raw(service[0], HELLO, *messages, End()) as socket:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import soxr
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rig import PATIENCE, until
 from serving import LIGHT, TIMER, default_engine, light, running, sample
@@ -191,7 +191,7 @@ def test_fuzzed_events_cost_little_memory_and_stop_nothing(service, caplog):
     uri, _ = service
     odd = [b"[" * 100_000 + b"\n", b"x" * (2 << 20), b"\xff\n", b"POST / HTTP/1.1\r\n\r\n"]
 
-    @settings(max_examples=100)
+    @settings(max_examples=100, suppress_health_check=[HealthCheck.too_slow])
     @given(st.lists(messages() | messages() | st.binary() | st.sampled_from(odd), min_size=1, max_size=5))
     def fuzz(parts):
         assert {event.type for event in answers_to(uri, b"".join(parts))} <= {"info", "pong", "transcript"}
