@@ -15,6 +15,9 @@ from lipwise.errors import LipwiseError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+CLUSTER_WAIT = 10
+"""Seconds, for the scheduler and then for its first worker."""
+
 
 @contextmanager
 def workers(scheduler: str | None = None) -> Iterator[None]:
@@ -29,10 +32,16 @@ def workers(scheduler: str | None = None) -> Iterator[None]:
     except ImportError:
         raise LipwiseError("--scheduler needs Dask: install lipwise[cluster]") from None
     try:
-        client = Client(scheduler, timeout=10)  # type: ignore[no-untyped-call]
+        client = Client(scheduler, timeout=CLUSTER_WAIT)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise LipwiseError(f"cannot reach the scheduler at {scheduler}: {error}") from error
-    with client, joblib.parallel_config("dask", n_jobs=-1):
+    with client, joblib.parallel_config("dask", n_jobs=-1, wait_for_workers_timeout=CLUSTER_WAIT):
+        try:
+            joblib.effective_n_jobs(-1)  # It sends a task, so that a cluster that scales on demand wakes.
+        except TimeoutError:
+            raise LipwiseError(
+                f"the scheduler at {scheduler} has no workers; start one with `dask worker {scheduler}`"
+            ) from None
         yield
 
 

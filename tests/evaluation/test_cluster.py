@@ -6,6 +6,7 @@ from made_up import corpus, trained_model
 from test_evaluate import write_manifest
 
 from lipwise.cli.main import main
+from lipwise.corpus import parallel
 from lipwise.models.model import Model
 
 
@@ -42,6 +43,16 @@ def test_evaluate(lipwise, tmp_path):
     (tmp_path / "3.wav").write_text("not sound")
     command = "evaluate list.tsv --json --model model --noise white babble talker --snr -10"
     assert lipwise(command, shared_out=True, status=1) == lipwise(command, status=1)
+
+
+def test_a_scheduler_with_no_workers_is_named(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(parallel, "CLUSTER_WAIT", 2)
+    manifest = write_manifest(tmp_path, corpus(1))
+    with LocalCluster(
+        n_workers=0, scheduler_port=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as empty:
+        assert main(["evaluate", str(manifest), "--scheduler", empty.scheduler_address]) == 1
+        assert f"{empty.scheduler_address} has no workers" in capsys.readouterr().err
 
 
 def test_transcribe(lipwise, tmp_path):
