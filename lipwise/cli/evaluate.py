@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -9,15 +10,21 @@ from pathlib import Path
 
 import msgspec
 
-from lipwise.cli.options import add_cluster_option, add_recognition_options, config_from, media_files
+from lipwise.cli.options import (
+    add_channel_option,
+    add_cluster_option,
+    add_recognition_options,
+    config_from,
+    media_files,
+)
 from lipwise.config import Config
 from lipwise.corpus.parallel import workers
 from lipwise.errors import LipwiseError
-from lipwise.evaluation.conditions import Condition, Noise, recorded_noise, spoken_noise
+from lipwise.evaluation.conditions import MOST_TALKERS, Condition, Noise, recorded_noise, spoken_noise
 from lipwise.evaluation.evaluate import evaluate
 from lipwise.evaluation.references import Reference, read_references
 from lipwise.evaluation.report import as_html, as_json
-from lipwise.evaluation.tables import markdown, recognition_table, voice_table
+from lipwise.evaluation.tables import key_to, markdown, recognition_table, voice_table
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the results as JSON instead of a table")
     several = partial(add, nargs="+", action="extend", default=[])
     several("--noise", metavar="KIND", help="white, babble, talker, or a file or folder of noise")
-    several("--snr", type=float, metavar="DB", help="the levels of each noise (default: 10 5 0 -5)")
+    several(
+        "--beside",
+        metavar="TALK",
+        help="a file or folder of talk that runs before, under and after each clip",
+    )
+    several("--snr", type=float, metavar="DB", help="the levels of each noise or talk (default: 10 5 0 -5)")
     add(
         "--snr-definition",
         choices=["mean", "peak"],
@@ -47,12 +59,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--eer", action="store_true", help="verify speakers, enrolling each on their first 20 s")
     add("--enroll", metavar="MANIFEST", help="as --eer, but enrol from this other manifest")
     add_recognition_options(parser)
+    add_channel_option(parser)
     add_cluster_option(parser)
 
 
 def _check(args: argparse.Namespace, config: Config) -> None:
     refusals = {
-        "--snr needs a --noise": args.snr and not args.noise,
+        "--snr needs a --noise or --beside": args.snr and not (args.noise or args.beside),
         f"--snr must be from -{_WIDEST_SNR} to {_WIDEST_SNR}": not all(
             abs(s) <= _WIDEST_SNR for s in args.snr
         ),
@@ -66,9 +79,10 @@ def _check(args: argparse.Namespace, config: Config) -> None:
             raise LipwiseError(message)
 
 
-def _noises(kinds: Sequence[str], references: Sequence[Reference]) -> list[Noise]:
-    spoken = {"babble", "talker"}
-    built_in = {"white": Noise()} | (spoken_noise(references) if spoken & {k.lower() for k in kinds} else {})
+def _noises(kinds: Sequence[str], references: Sequence[Reference], config: Config) -> list[Noise]:
+    built_in = {"white": Noise()}
+    if {"babble", "talker"} & {kind.lower() for kind in kinds}:
+        built_in |= spoken_noise(references, config.channel)
     noises = {}
     for kind in kinds:
         if kind.lower() in built_in:
@@ -80,13 +94,24 @@ def _noises(kinds: Sequence[str], references: Sequence[Reference]) -> list[Noise
     return list(noises.values())
 
 
-def _conditions(args: argparse.Namespace, references: Sequence[Reference]) -> list[Condition]:
+def _talkers(name: str) -> Noise:
+    if not Path(name).exists():
+        raise LipwiseError(f"--beside {name}: no such file or folder")
+    return recorded_noise(name, [Path(file) for file in media_files([name])], MOST_TALKERS)
+
+
+def _conditions(args: argparse.Namespace, references: Sequence[Reference], config: Config) -> list[Condition]:
     snrs = sorted(set(args.snr or _DEFAULT_SNRS), reverse=True)
     return [
         Condition(narrow=args.narrow_band),
         *(
             Condition(noise, snr, args.snr_definition, args.narrow_band, args.seed)
-            for noise in _noises(args.noise, references)
+            for noise in _noises(args.noise, references, config)
+            for snr in snrs
+        ),
+        *(
+            Condition(talkers, snr, "peak", args.narrow_band, args.seed, beside=True)
+            for talkers in map(_talkers, dict.fromkeys(args.beside))
             for snr in snrs
         ),
     ]
@@ -101,6 +126,7 @@ def _settings(args: argparse.Namespace, config: Config) -> dict[str, object]:
         "require": list(config.require),
         "threshold": config.threshold,
         "wake_phrase": config.wake_phrase,
+        "channel": config.channel,
         "settings_file": args.config and str(args.config),
         "enrolment": args.enroll,
         "snr_definition": args.snr_definition if args.noise else None,
@@ -123,7 +149,7 @@ def run(args: argparse.Namespace) -> int:
     columns = ["speaker", "text"] if args.folds is not None else ["speaker"] if voices else []
     references = read_references(args.manifest, columns)
     enrolment = read_references(args.enroll or args.manifest, ["speaker"]) if voices else []
-    conditions, settings = _conditions(args, references), _settings(args, config)
+    conditions, settings = _conditions(args, references, config), _settings(args, config)
     if args.out:
         with _writing(args.out):
             args.out.mkdir(parents=True, exist_ok=True)
@@ -142,6 +168,8 @@ def run(args: argparse.Namespace) -> int:
         log.warning("%s", message)
     tables = [recognition_table(evaluation), *([voice_table(evaluation)] if voices else [])]
     print(as_json(evaluation, settings) if args.json else "\n\n".join(map(markdown, tables)), flush=True)
+    if not args.json:
+        print(*(f"\n{name}: {meaning}" for name, meaning in key_to(*tables).items()), sep="", file=sys.stderr)
     if args.out:
         with _writing(args.out):
             for name, form in (("results.json", as_json), ("report.html", as_html)):

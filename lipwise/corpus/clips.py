@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lipwise.config import Channels
 from lipwise.corpus.manifest import Row
 from lipwise.corpus.parallel import map_job
 from lipwise.errors import LipwiseError
@@ -33,10 +34,12 @@ class Clip:
         yield Sound(self.sound)
 
 
-def read_clip(path: Path, words: tuple[str, ...] = (), pictures: bool = True) -> Clip:
+def read_clip(
+    path: Path, words: tuple[str, ...] = (), pictures: bool = True, channel: Channels = None
+) -> Clip:
     blocks: list[Floats] = []
     mouths, tracker, length = [], None, 0
-    for item in read_media(path, pictures=pictures):
+    for item in read_media(path, pictures=pictures, channel=channel):
         if isinstance(item, Picture):
             from lipwise.features.tracking import MouthTracker
 

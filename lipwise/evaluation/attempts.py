@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from typing import TypeVar
 
 import msgspec
 
@@ -16,9 +15,6 @@ from lipwise.evaluation.references import Reference
 from lipwise.events import Result
 from lipwise.media.stream import to_seconds
 
-_Item = TypeVar("_Item")
-_Outcome = TypeVar("_Outcome")
-
 
 def variant(engine: Engine, streams: Streams, require: tuple[Requirement, ...] | None = None) -> Engine:
     """The engine on these streams. It learns nothing, so that no file affects another."""
@@ -29,7 +25,8 @@ def variant(engine: Engine, streams: Streams, require: tuple[Requirement, ...] |
 
 
 def under(condition: Condition, clip: Clip, reference: Reference) -> Clip:
-    return replace(clip, sound=condition.apply(clip.sound, reference))
+    mouths = [replace(mouth, time=mouth.time + condition.lead) for mouth in clip.mouths]
+    return replace(clip, sound=condition.apply(clip.sound, reference), mouths=mouths)
 
 
 def attempt(engine: Engine, clip: Clip, reference: Reference) -> Attempt:

@@ -11,7 +11,8 @@ from typing import Literal
 import numpy as np
 import soxr
 
-from lipwise.corpus.augment import babble, excerpt, mix, power
+from lipwise.config import Channels
+from lipwise.corpus.augment import babble, excerpt, mix, mix_by_peaks
 from lipwise.errors import LipwiseError
 from lipwise.evaluation.references import Reference
 from lipwise.media.files import read_media
@@ -24,7 +25,10 @@ NOISE_SECONDS: Seconds = 300
 MOST_NOISE_FILES = 50
 """One kind of noise is at most this long, from this many files: it is sent to every worker."""
 BABBLE_TALKERS = 8
-PEAK_BLOCK: Samples = 2048
+MOST_TALKERS = 10
+"""To be beside. They are few, so that each can go on for longer than a clip."""
+TALK_BEFORE: Seconds = 3
+TALK_AFTER: Seconds = 2
 NARROW_RATE = 8000
 
 
@@ -56,24 +60,30 @@ class Noise:
         return [s for v, s in others if v.row.speaker != reference.row.speaker] or [s for _, s in others]
 
 
-def _opening(path: Path, length: Samples) -> Floats:
+def read_opening(path: Path, length: Samples, channel: Channels = None) -> Floats:
     blocks: list[Floats] = []
-    for item in read_media(path, pictures=False):
+    for item in read_media(path, pictures=False, channel=channel):
         blocks += [item.samples] if isinstance(item, Sound) else []
         if sum(map(len, blocks)) >= length:
             break
-    if not blocks or not (sound := np.concatenate(blocks)[:length]).any():
+    if not blocks:
+        raise LipwiseError(f"{path}: the file has no sound track")
+    return np.concatenate(blocks)[:length]
+
+
+def _noise_in(path: Path, length: Samples, channel: Channels = None) -> Floats:
+    if not (sound := read_opening(path, length, channel)).any():
         raise LipwiseError(f"{path}: it holds no sound to use as noise")
     return sound
 
 
-def recorded_noise(name: str, paths: Sequence[Path]) -> Noise:
+def recorded_noise(name: str, paths: Sequence[Path], most: int = MOST_NOISE_FILES) -> Noise:
     """Each test file gets a stretch of one of these."""
-    paths = paths[:: -(-len(paths) // MOST_NOISE_FILES)]
-    return Noise(name, [_opening(path, to_samples(NOISE_SECONDS / len(paths))) for path in paths])
+    paths = paths[:: -(-len(paths) // most)]
+    return Noise(name, [_noise_in(path, to_samples(NOISE_SECONDS / len(paths))) for path in paths])
 
 
-def spoken_noise(references: Sequence[Reference]) -> dict[str, Noise]:
+def spoken_noise(references: Sequence[Reference], channel: Channels = None) -> dict[str, Noise]:
     """`babble` and one competing `talker`, from as many of a manifest's speakers as will fit."""
     by_speaker: dict[str, list[Reference]] = {}
     for reference in sorted({r.name: r for r in references}.values(), key=lambda r: _number(r.name)):
@@ -82,7 +92,7 @@ def spoken_noise(references: Sequence[Reference]) -> dict[str, Noise]:
     voices, sounds = [], []
     for reference in in_turn[:MOST_NOISE_FILES]:
         with suppress(LipwiseError):  # It is reported when it is tested.
-            sounds.append(_opening(reference.path, to_samples(NOISE_SECONDS / MOST_NOISE_FILES)))
+            sounds.append(_noise_in(reference.path, to_samples(NOISE_SECONDS / MOST_NOISE_FILES), channel))
             voices.append(reference)
     if len(sounds) < 2:
         raise LipwiseError("babble and talker are made from the manifest's other files, so it needs two")
@@ -93,12 +103,6 @@ def _number(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def peak_power(sound: Floats) -> float:
-    """Of the loudest whole block."""
-    starts = range(0, max(len(sound) - PEAK_BLOCK, 0) + 1, PEAK_BLOCK)
-    return max(power(sound[start : start + PEAK_BLOCK]) for start in starts)
-
-
 @dataclass(frozen=True)
 class Condition:
     noise: Noise | None = None
@@ -107,19 +111,30 @@ class Condition:
     narrow: bool = False
     """Through 8 kHz, after the noise is added."""
     seed: int = 0
+    beside: bool = False
+    """The noise is a talker, who starts before the clip and goes on after it."""
+
+    @property
+    def noise_name(self) -> str | None:
+        return ("beside " if self.beside else "") + self.noise.name if self.noise else None
 
     @property
     def name(self) -> str:
-        heard = f"{self.noise.name} at {self.snr:g} dB" if self.noise else "clean"
+        heard = f"{self.noise_name} at {self.snr:g} dB" if self.noise else "clean"
         return heard + (", 8 kHz" if self.narrow else "")
 
+    @property
+    def lead(self) -> Samples:
+        """How far into the result of `apply` the clip starts."""
+        return to_samples(TALK_BEFORE) if self.beside else 0
+
     def apply(self, sound: Floats, reference: Reference) -> Floats:
+        if self.beside:
+            sound = np.pad(sound, (self.lead, to_samples(TALK_AFTER)))
         if self.noise:
             rng = np.random.default_rng([self.seed, _number(reference.name)])
             noise = self.noise.draw(len(sound), reference, rng)
-            peaks = self.definition == "peak"
-            level = peak_power(sound) * power(noise) / peak_power(noise) if peaks else None
-            sound = mix(sound, noise, self.snr, level)
+            sound = (mix_by_peaks if self.definition == "peak" else mix)(sound, noise, self.snr)
         if self.narrow:
             sound = soxr.resample(soxr.resample(sound, SAMPLE_RATE, NARROW_RATE), NARROW_RATE, SAMPLE_RATE)
         return sound

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lipwise.config import Config, Streams
+from lipwise.config import Channels, Config, Streams
 from lipwise.core.engine import Engine
 from lipwise.core.speakers import load_voice_model
 from lipwise.corpus.clips import Clip, read_clip
@@ -54,10 +54,11 @@ class _Test:
     engines: dict[Streams, Engine]
     conditions: Sequence[Condition]
     enrolled: Enrolled | None
+    channel: Channels
 
     def on_file(self, reference: Reference) -> _Tested:
         pictures = any(engine.watches for engine in self.engines.values())
-        return self.on_clip((reference, _read(reference, pictures)))
+        return self.on_clip((reference, _read(reference, pictures, self.channel)))
 
     def on_clip(self, file: tuple[Reference, Clip]) -> _Tested:
         reference, clip = file
@@ -71,12 +72,12 @@ class _Test:
                 elif streams != "video" or place == 0:  # Noise does not reach the lips.
                     attempts[streams, place] = attempt(engine, noisy, reference)
             if self.enrolled and reference.name not in self.enrolled.used:
-                scores.append(self.enrolled.scores(noisy.sound))
+                scores.append(self.enrolled.scores(noisy.sound[condition.lead :]))
         return _Tested(reference, clip.shows_a_face, attempts, scores)
 
 
-def _read(reference: Reference, pictures: bool) -> Clip:
-    return read_clip(reference.path, reference.row.words, pictures)
+def _read(reference: Reference, pictures: bool, channel: Channels) -> Clip:
+    return read_clip(reference.path, reference.row.words, pictures, channel)
 
 
 def _engines(engine: Engine, asked: Streams | None) -> dict[Streams, Engine]:
@@ -92,7 +93,9 @@ def _in_folds(
     references: Sequence[Reference], config: Config, test: _Test, asked: Streams | None, count: int, seed: int
 ) -> Iterator[tuple[Grammar | None, list[_Tested | LipwiseError]]]:
     """First the files that cannot be read, then each fold with its grammar."""
-    clips = list(map_job(partial(_read, pictures=asked != "audio"), references, "reading"))
+    clips = list(
+        map_job(partial(_read, pictures=asked != "audio", channel=config.channel), references, "reading")
+    )
     yield None, [clip for clip in clips if isinstance(clip, LipwiseError)]
     files = [(r, clip) for r, clip in zip(references, clips, strict=True) if isinstance(clip, Clip)]
     folds = split_by_speaker([r.row.speaker for r, _ in files], count) if files else ()
@@ -109,10 +112,10 @@ def _notes(tested: Sequence[_Tested], grammar: Grammar, watched: bool) -> Iterat
     expected = [Expected.of(file.reference.row, grammar) for file in tested]
     counts = {
         "have neither text nor slots, so count as holding no command": sum(
-            not (e.words or e.is_command) for e in expected
+            not (e.words or e.commands) for e in expected
         ),
-        "have a text that is no sentence of the grammar; if that is not meant, see --grammar": sum(
-            bool(e.words) and not e.is_command for e in expected
+        "have a text outside the grammar, so count as other talk; if that is not meant, see --grammar": sum(
+            bool(e.words) and not e.commands for e in expected
         ),
         "show no face": sum(not file.shows_a_face for file in tested) if watched else 0,
     }
@@ -130,8 +133,10 @@ def evaluate(
     seed: int = 0,
 ) -> Evaluation:
     """On `streams`, or on each that the model and the files allow. With an `enrolment`, voices too."""
-    enrolled = enrol_speakers(load_voice_model(config), enrolment, references) if enrolment else None
-    test, held_out = _Test({}, conditions, enrolled), []
+    enrolled = (
+        enrol_speakers(load_voice_model(config), enrolment, references, config.channel) if enrolment else None
+    )
+    test, held_out = _Test({}, conditions, enrolled, config.channel), []
     if folds is None:
         engine = Engine.load(config)
         job = replace(test, engines=_engines(engine, streams)).on_file
@@ -166,5 +171,5 @@ def evaluate(
 def _recognition(
     condition: Condition, streams: Streams, attempts: list[Attempt], grammar: Grammar
 ) -> Recognition:
-    noise, snr = (condition.noise.name, condition.snr) if condition.noise else (None, None)
-    return Recognition(condition.name, noise, snr, streams, measure(attempts, grammar))
+    snr = condition.snr if condition.noise else None
+    return Recognition(condition.name, condition.noise_name, snr, streams, measure(attempts, grammar))

@@ -8,12 +8,13 @@ import jiwer
 import numpy as np
 
 from lipwise.evaluation.references import Expected, Reference, Words
-from lipwise.events import Final, Result
+from lipwise.events import Final, Rejected, Result
 from lipwise.grammar.language import Grammar
 from lipwise.media.stream import Seconds
 
 RESAMPLINGS = 2000
 CONFIDENCE_BINS = 10
+UNHEARD = "nothing heard"
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,21 @@ class FileScore:
     wrong_finals: int
     word_errors: int | None
     order_right: bool | None
+    command_right: bool | None
+    """None where the file holds no command."""
+    reason: str | None
+    """Why there is no `final`: that of the most confident rejection."""
 
 
 @dataclass(frozen=True)
 class Measures:
+    commands_right: float | None
+    commands_right_interval: tuple[float, float] | None
+    files_with_a_wrong_final: float
+    commands: int
+    """How many files hold one."""
+    reasons: dict[str, int]
+    """How many of those have no `final`, by reason."""
     wer: WordErrors | None
     accepted: float
     wrong_finals: float | None
@@ -100,6 +112,16 @@ class Measures:
 
 def _mean(values: Sequence[float]) -> float | None:
     return sum(values) / len(values) if values else None
+
+
+def _interval(outcomes: Sequence[bool]) -> tuple[float, float] | None:
+    """Wilson's 95% interval of the share that is true."""
+    from scipy.stats import binomtest
+
+    if not outcomes:
+        return None
+    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def aligned(said: Words, heard: Words) -> Iterator[tuple[int | None, int | None]]:
@@ -152,23 +174,22 @@ class _Marked:
         self.expected = expected = Expected.of(attempt.reference.row, grammar)
         finals, scored = attempt.finals, attempt.scored
         self.heard = tuple(word for result in scored for word in result.text.split())
-        self.pairs = _pairs(expected.words, self.heard) if expected.words else []
-        several_commands = not expected.is_command and len(finals) > 1 and self.heard == expected.words
-        self.finals_right = [several_commands or expected.is_met_by(final) for final in finals]
-        self.slots_held = expected.slots_held(finals[0]) if len(finals) == 1 else set()
-        # Confidence is that of the text, so slots stand in only where the text is unknown.
-        self.sentences = [
-            (
-                result.confidence,
-                several_commands or tuple(result.text.split()) == expected.words
-                if expected.words
-                else expected.is_met_by(result),
-            )
-            for result in scored
-            if result.text
+        pairs = _pairs(expected.words, self.heard) if expected.words else []
+        # To ignore talk that holds no command is no error.
+        self.pairs = pairs if expected.commands or finals else []
+        self.finals_right = [expected.is_met_by(final) for final in finals]
+        in_turn = (
+            list(zip(expected.commands, finals, strict=True)) if len(finals) == len(expected.commands) else []
+        )
+        self.right = bool(in_turn) and all(command.is_met_by(final) for command, final in in_turn)
+        self.slots = [
+            (name, bool(in_turn) and name in command.slots_held(finals[place]))
+            for place, command in enumerate(expected.commands)
+            for name in command.slots
         ]
+        self.sentences = [(result.confidence, expected.is_met_by(result)) for result in scored if result.text]
         confidences = [word.confidence for result in scored for word in result.words]
-        self.words = list(zip(confidences, (a == b for a, b in self.pairs if b), strict=False))
+        self.words = list(zip(confidences, (a == b for a, b in pairs if b), strict=False))
 
     def summary(self) -> FileScore:
         reference, scored, expected = self.attempt.reference, self.attempt.scored, self.expected
@@ -182,7 +203,9 @@ class _Marked:
             finals=len(self.finals_right),
             wrong_finals=self.finals_right.count(False),
             word_errors=sum(a != b for a, b in self.pairs) if self.pairs else None,
-            order_right=self.slots_held == set(expected.slots) if expected.slots else None,
+            order_right=all(held for _, held in self.slots) if self.slots else None,
+            command_right=self.right if expected.commands else None,
+            reason=UNHEARD if not scored else scored[0].reason if isinstance(scored[0], Rejected) else None,
         )
 
 
@@ -190,12 +213,18 @@ def measure(attempts: Sequence[Attempt], grammar: Grammar) -> Measures:
     """Takes one attempt or more."""
     marked = [_Marked(attempt, grammar) for attempt in attempts]
     files = [m.summary() for m in marked]
-    slots = [(name, name in m.slots_held) for m in marked for name in m.expected.slots]
+    slots = [slot for m in marked for slot in m.slots]
     names = Counter(name for name, _ in slots)
     held = Counter(name for name, right in slots if right)
-    others = [m for m in marked if not m.expected.is_command]
+    others = [m for m in marked if not m.expected.commands]
+    right = [m.right for m in marked if m.expected.commands]
     hours = sum(m.attempt.seconds for m in others) / 3600
     return Measures(
+        commands_right=_mean(right),
+        commands_right_interval=_interval(right),
+        files_with_a_wrong_final=sum(file.wrong_finals > 0 for file in files) / len(files),
+        commands=len(right),
+        reasons=dict(Counter(f.reason for f in files if f.reason and f.command_right is False).most_common()),
         wer=_word_errors([m.pairs for m in marked if m.pairs]),
         accepted=sum(file.finals > 0 for file in files) / len(files),
         wrong_finals=_mean([not right for m in marked for right in m.finals_right]),

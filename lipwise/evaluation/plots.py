@@ -38,44 +38,52 @@ def _finished(caption: str, axes: Axes) -> Plot:
     figure, picture = axes.get_figure(root=True), io.BytesIO()
     assert figure is not None
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(framealpha=1)
+        figure.legend(loc="outside upper center", ncols=3, frameon=False)
     with rc_context({"svg.hashsalt": "lipwise"}):
         figure.savefig(picture, format="svg", metadata={"Date": None})
     return Plot(caption, "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode())
 
 
-def _headline(row: Recognition) -> tuple[str, float, Sequence[float]]:
-    """The best measure that the manifest's labels allow: its name, value and interval."""
+def _shares(row: Recognition) -> list[float]:
+    """Percentages: commands right, the ends of its interval, and files with a wrong final."""
     measures = row.measures
-    if measures.wer:
-        return "WER %", 100 * measures.wer.rate, [100 * end for end in measures.wer.interval]
-    if measures.orders_right is not None:
-        return "Orders right %", 100 * measures.orders_right, [100 * measures.orders_right] * 2
-    return "Files accepted %", 100 * measures.accepted, [100 * measures.accepted] * 2
+    right = [measures.commands_right, *(measures.commands_right_interval or (None, None))]
+    return [np.nan if share is None else 100 * share for share in (*right, measures.files_with_a_wrong_final)]
 
 
-def _by_snr(rows: Sequence[Recognition], noise: str | None) -> Plot:
-    """The clean files come first, then the noise from quiet to loud."""
+def _by_streams(rows: Sequence[Recognition]) -> Plot:
+    axes = _axes("Streams", "% of files")
+    right, low, high, wrong = np.array([_shares(row) for row in rows]).T
+    places, colours = np.arange(len(rows)), [_STYLES[row.streams][0] for row in rows]
+    axes.bar(places - 0.15, right, 0.3, color=colours)
+    axes.vlines(places - 0.15, low, high, "black")
+    axes.bar(places + 0.15, wrong, 0.3, color="white", edgecolor=colours, hatch="///")
+    axes.set_xticks(places, [STREAM_NAMES[row.streams] for row in rows])
+    axes.set(xlim=(-0.8, len(rows) - 0.2), ylim=(0, 100))
+    return _finished(
+        "Commands right (solid, with 95% intervals) and files with a wrong final (hatched)", axes
+    )
+
+
+def _by_snr(rows: Sequence[Recognition], noise: str) -> Plot:
+    """From quiet to loud, spaced by value. The clean files have no SNR, so they stand apart."""
     rows = [row for row in rows if row.noise in (None, noise)]
-    levels = [None, *sorted({row.snr for row in rows if row.snr is not None}, reverse=True)]
-    axes = _axes("SNR, dB" if noise else "Streams", name := _headline(rows[0])[0])
+    snrs = sorted({row.snr for row in rows if row.snr is not None}, reverse=True)
+    margin = (snrs[0] - snrs[-1]) / 4 or 5
+    axes, places = _axes("SNR, dB", "% of files"), [snrs[0] + margin, *snrs]
     for streams in dict.fromkeys(row.streams for row in rows):
-        own = {row.snr: _headline(row) for row in rows if row.streams == streams}
-        _, values, intervals = zip(*(own.get(level, own[None]) for level in levels), strict=True)
-        (colour, marker), label, (low, high) = _STYLES[streams], STREAM_NAMES[streams], np.array(intervals).T
-        if noise:
-            axes.plot(values, color=colour, marker=marker, label=label, clip_on=False)
-            axes.fill_between(range(len(levels)), low, high, color=colour, alpha=0.15, linewidth=0)
-        else:
-            axes.bar(label, values, 0.5, color=colour)
-            axes.vlines(label, low, high, "black")
-    if noise:
-        axes.set_xticks(range(len(levels)), ["clean", *(f"{level:g}" for level in levels[1:])])
-    else:
-        axes.margins(x=1 / len(rows) ** 2)
-    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
-    spread = ", with 95% intervals" if rows[0].measures.wer else ""
-    return _finished(f"{name.removesuffix(' %')}, {f'in {noise} noise' if noise else 'clean'}{spread}", axes)
+        own = {row.snr: _shares(row) for row in rows if row.streams == streams}
+        right, low, high, wrong = np.array([own.get(snr, own[None]) for snr in (None, *snrs)]).T
+        colour, marker = _STYLES[streams]
+        axes.vlines(places, low, high, colour, alpha=0.3, linewidth=3)
+        for shares, line, fill in (right, "-", colour), (wrong, "--", "white"):
+            axes.plot(snrs, shares[1:], line, color=colour)
+            label = STREAM_NAMES[streams] if shares is right else None
+            axes.plot(places, shares, marker, color=colour, mfc=fill, label=label, clip_on=False)
+    axes.set_xticks(places, ["clean", *(f"{snr:g}" for snr in snrs)])
+    axes.set(xlim=(places[0] + margin / 3, snrs[-1] - margin / 3), ylim=(0, 100))
+    caption = f"{noise}: commands right (solid, with 95% intervals) and files with a wrong final (dashed)"
+    return _finished(caption, axes)
 
 
 def _reliability(rows: Sequence[Recognition]) -> Plot:
@@ -107,7 +115,7 @@ def _det(condition: str, errors: VoiceErrors) -> Plot:
 def plots(evaluation: Evaluation) -> Iterator[Plot]:
     rows = evaluation.recognition
     noises = list(dict.fromkeys(row.noise for row in rows if row.noise))
-    yield from [_by_snr(rows, noise) for noise in noises] or [_by_snr(rows, None)]
+    yield from [_by_snr(rows, noise) for noise in noises] or [_by_streams(rows)]
     yield _reliability(rows)
     for condition, errors in list(evaluation.voices.items())[:_MOST_DET_CURVES]:
         yield _det(condition, errors)

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from lipwise.evaluation.evaluate import Evaluation
-from lipwise.evaluation.measures import FileScore, Measures
-from lipwise.evaluation.tables import STREAM_NAMES, Table, percent, recognition_table, voice_table
+from lipwise.evaluation.measures import UNHEARD, FileScore, Measures
+from lipwise.evaluation.tables import STREAM_NAMES, Table, key_to, percent, recognition_table, voice_table
 
 VERSION = 1
 _MOST_ROWS = 25
@@ -20,27 +20,35 @@ def as_json(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
 
 
 def _with_slots(text: str, slots: Mapping[str, str]) -> str:
-    return text or "; ".join(f"{name}: {value}" for name, value in slots.items())
+    return text or "; ".join(f"{name}: {value}" for name, value in sorted(slots.items()))
+
+
+def _outcome(file: FileScore) -> str:
+    if file.wrong_finals:
+        return "final, but no command was said" if file.command_right is None else "wrong final"
+    if file.reason:
+        return file.reason if file.reason == UNHEARD else f"rejected: {file.reason}"
+    return f"wrong number of finals: {file.finals}"
 
 
 def _mistake(file: FileScore) -> list[str]:
     heard = _with_slots("", file.slots) if file.labelled_slots and not file.said else ""
-    outcome = "wrong final" if file.wrong_finals else "accepted" if file.finals else "not accepted"
     sure = "" if file.confidence is None else f"{file.confidence:.2f}"
-    return [file.path, _with_slots(file.said, file.labelled_slots), heard or file.heard, outcome, sure]
+    return [file.path, _with_slots(file.said, file.labelled_slots), heard or file.heard, _outcome(file), sure]
 
 
 def _details(measures: Measures) -> dict[str, Table]:
-    wrong = [f for f in measures.files if f.wrong_finals or f.word_errors or f.order_right is False]
+    wrong = [f for f in measures.files if f.wrong_finals or f.command_right is False]
     wrong.sort(key=lambda file: (-file.wrong_finals, -(file.confidence or 0)))
     confusions = measures.wer.confusions if measures.wer else []
     tables: dict[str, Table] = {
-        "Confusions": [
+        "Files with errors": [["File", "Said", "Heard", "Outcome", "Confidence"], *map(_mistake, wrong)],
+        "Commands with no final": [["Reason", "Files"], *([k, str(v)] for k, v in measures.reasons.items())],
+        "Slots": [["Slot", "Right %"], *([k, percent(v)] for k, v in measures.accuracy_by_slot.items())],
+        "Words confused": [
             ["Said", "Heard", "Times"],
             *([c.said or "(nothing)", c.heard or "(nothing)", str(c.count)] for c in confusions),
         ],
-        "Slots": [["Slot", "Right %"], *([k, percent(v)] for k, v in measures.accuracy_by_slot.items())],
-        "Files with errors": [["File", "Said", "Heard", "Outcome", "Confidence"], *map(_mistake, wrong)],
     }
     return {
         name + (f", first {_MOST_ROWS} of {len(t) - 1}" if t[_MOST_ROWS + 1 :] else ""): t[: _MOST_ROWS + 1]
@@ -61,6 +69,7 @@ def as_html(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
         settings=settings,
         recognition=recognition_table(evaluation),
         voices=voice_table(evaluation),
+        key_to=key_to,
         plots=list(plots(evaluation)),
         details=[
             (f"{row.condition}, {STREAM_NAMES[row.streams]}", _details(row.measures))

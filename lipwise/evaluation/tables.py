@@ -22,15 +22,43 @@ def _error(calibration: Reliability | None) -> str:
 
 _COLUMNS: dict[str, Callable[[Measures], str]] = {
     "Files": lambda m: str(len(m.files)),
-    "WER %": lambda m: percent(m.wer.rate if m.wer else None),
-    "95% interval": lambda m: " to ".join(map(percent, m.wer.interval)) if m.wer else NO_DATA,
+    "Commands right %": lambda m: percent(m.commands_right),
+    "With a wrong final %": lambda m: percent(m.files_with_a_wrong_final),
     "Accepted %": lambda m: percent(m.accepted),
     "Wrong finals %": lambda m: percent(m.wrong_finals),
+    "WER %": lambda m: percent(m.wer.rate if m.wer else None),
+    "95% interval": lambda m: " to ".join(map(percent, m.wer.interval)) if m.wer else NO_DATA,
     "Slots %": lambda m: percent(m.slot_accuracy),
     "Orders %": lambda m: percent(m.orders_right),
     "False accepts/h": lambda m: NO_DATA if (rate := m.false_accepts_per_hour) is None else f"{rate:.1f}",
     "ECE": lambda m: _error(m.calibration),
 }
+
+_KEY = {
+    "Condition": "what was added to the recordings. The dB are those of the speech over the noise or talk",
+    "Streams": "what was decoded: the sound, the lips, or both",
+    "Files": "how many were tested, with a command or without",
+    "Commands right %": "of the files with a command, those with exactly one final event, and that one right",
+    "With a wrong final %": "of all files, those with a wrong final event",
+    "Accepted %": "of all files, those with a final event, right or wrong",
+    "Wrong finals %": "of the final events, those that are wrong",
+    "WER %": "words swapped, lost or added, per word said. Without a final, the best rejection is scored",
+    "95% interval": "of the WER, from resampling the files",
+    "Slots %": "of the labelled slots, those that a file's only final holds with the right value",
+    "Orders %": "of the files with slots, those whose only final holds them all",
+    "False accepts/h": "final events an hour in the files that hold no command",
+    "ECE": "expected calibration error: the mean gap between confidence and the share right. 0 is ideal",
+    "True trials": "tests of a file against its own speaker's voice",
+    "Impostor trials": "tests of a file against someone else's voice",
+    "EER %": "equal error rate: the errors at the threshold where both kinds are equally common",
+    "Impostors passed %": "of the impostor trials, at the default threshold",
+    "True missed %": "of the true trials, at the default threshold",
+}
+
+
+def key_to(*tables: Table) -> dict[str, str]:
+    """What each of their columns means."""
+    return {name: _KEY[name] for table in tables for name in table[0]}
 
 
 def recognition_table(evaluation: Evaluation) -> Table:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lipwise.config import Channels
 from lipwise.errors import LipwiseError
+from lipwise.evaluation.conditions import read_opening
 from lipwise.evaluation.references import Reference
-from lipwise.media.files import read_sound
 from lipwise.media.stream import to_samples
 from lipwise.models.voices import DEFAULT_THRESHOLD, Verifier, VoiceModel
 from lipwise.numeric import Floats
@@ -62,7 +63,9 @@ class Enrolled:
         )
 
 
-def enrol_speakers(model: VoiceModel, enrolment: Sequence[Reference], tests: Sequence[Reference]) -> Enrolled:
+def enrol_speakers(
+    model: VoiceModel, enrolment: Sequence[Reference], tests: Sequence[Reference], channel: Channels = None
+) -> Enrolled:
     """On the first 20 s of each speaker. One with too little speech stays an impostor."""
     sounds: dict[str, list[Floats]] = {}
     used, prints = set(), {}
@@ -70,7 +73,7 @@ def enrol_speakers(model: VoiceModel, enrolment: Sequence[Reference], tests: Seq
         own = sounds.setdefault(reference.row.speaker, [])
         if (wanted := to_samples(ENROL_SECONDS) - sum(map(len, own))) > 0:
             try:
-                own.append(read_sound(reference.path)[:wanted].copy())
+                own.append(read_opening(reference.path, wanted, channel))
                 used.add(str(reference.path.resolve()))
             except LipwiseError as error:
                 log.warning("left out of enrolment: %s", error)

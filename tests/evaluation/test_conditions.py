@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import soundfile
 
+from lipwise.corpus.clips import Clip
 from lipwise.errors import LipwiseError
+from lipwise.evaluation.attempts import under
 from lipwise.evaluation.conditions import Condition, Noise, recorded_noise, spoken_noise
 from lipwise.evaluation.references import read_references
+from lipwise.media.stream import Mouth
 
 
 def tone(hertz, seconds=1):
@@ -39,6 +42,15 @@ def test_the_snr_is_as_defined(files, definition, summary):
     noise = Condition(Noise(), 6, definition).apply(sound, files[0]) - sound
     ours, theirs = (summary((part.reshape(-1, 2048) ** 2).mean(axis=1)) for part in (sound, noise))
     assert 10 * np.log10(ours / theirs) == pytest.approx(6, abs=0.01)
+
+
+def test_beside_a_talker_the_sound_and_the_pictures_start_3_s_in(files):
+    condition = Condition(Noise("bo", [tone(500, 20)]), 6, "peak", beside=True)
+    clip = under(condition, Clip("", (), tone(300), [Mouth(0, None), Mouth(640, None)]), files[0])
+    seconds = clip.sound.reshape(6, 16000)
+    assert [strong_tones(second) for second in seconds] == [{500}] * 3 + [{300, 500}] + [{500}] * 2
+    assert 20 * np.log10(0.1 / np.abs(seconds[0]).max()) == pytest.approx(6, abs=0.1)
+    assert [mouth.time for mouth in clip.mouths] == [48000, 48640]
 
 
 def test_noise_depends_on_the_file_and_the_seed_but_not_on_folder_or_order(tmp_path, files):

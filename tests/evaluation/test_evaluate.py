@@ -3,9 +3,10 @@ from collections import Counter
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 import soundfile
-from made_up import corpus, trained_model
+from made_up import corpus, say, trained_model
 
 from lipwise.cli.main import main
 from lipwise.evaluation import evaluate as evaluation
@@ -47,21 +48,18 @@ def evaluate(capsys):
 def test_an_unreadable_file_is_named_and_the_rest_are_in_the_table(manifest, model, capsys, caplog):
     (manifest.parent / "2.wav").write_text("not sound")
     assert main(["evaluate", str(manifest), "--model", str(model)]) == 1
-    header, _, row = ([c.strip() for c in line.split("|")] for line in capsys.readouterr().out.splitlines())
-    cells = dict(zip(header, row, strict=True))
-    assert [cells[name] for name in ("Condition", "Streams", "Files", "WER %")] == [
-        "clean",
-        "audio",
-        "3",
-        "0.0",
-    ]
+    printed = capsys.readouterr()
+    header, _, row = ([c.strip() for c in line.split("|")[1:-1]] for line in printed.out.splitlines())
+    assert header[:5] == ["Condition", "Streams", "Files", "Commands right %", "With a wrong final %"]
+    assert row[:5] == ["clean", "audio", "3", "100.0", "0.0"]
+    assert all(f"\n{name}: " in printed.err for name in header)
     assert "2.wav" in caplog.text
 
 
 def test_each_stream_under_each_noise_from_one_reading(manifest, model, evaluate, monkeypatch):
     clips, reads = corpus(4, seed=1), Counter()
 
-    def read_clip(path, words, pictures):
+    def read_clip(path, words, pictures, channel):
         reads[path.name] += 1
         return clips[int(path.stem)] if pictures else replace(clips[int(path.stem)], mouths=[])
 
@@ -75,6 +73,27 @@ def test_each_stream_under_each_noise_from_one_reading(manifest, model, evaluate
     assert list(reads.values()) == [1] * 4
     only = evaluate(manifest, "--model", model, "--streams", "video")["recognition"]
     assert only == [found["recognition"][1]]
+
+
+def test_only_the_chosen_channel_is_heard(manifest, model, evaluate):
+    rng = np.random.default_rng(0)
+    for path in manifest.parent.glob("*.wav"):
+        sound = soundfile.read(path)[0]
+        soundfile.write(path, np.column_stack([rng.normal(0, 1e-3, len(sound)), sound]), 16000)
+    (settings := manifest.parent / "config.yaml").write_text("channel: 2")
+    first, second = (
+        evaluate(manifest, "--model", model, *options)["recognition"][0]["measures"]["commands_right"]
+        for options in (["--channel", 1], ["--config", settings])
+    )
+    assert (first, second) == (0, 1)
+
+
+def test_beside_other_talk(manifest, model, evaluate):
+    talk = manifest.parent / "0.wav"
+    clean, beside = evaluate(manifest, "--model", model, "--beside", talk, "--snr", 0)["recognition"]
+    assert beside["condition"] == f"beside {talk} at 0 dB"
+    assert beside["measures"]["seconds"] == pytest.approx(clean["measures"]["seconds"] + 4 * 5)
+    assert clean["measures"]["commands_right"] > beside["measures"]["commands_right"]
 
 
 def test_no_fold_trains_on_a_speaker_that_it_tests(tmp_path, evaluate, monkeypatch):
@@ -121,6 +140,17 @@ def test_the_report_is_self_contained_and_users_text_stays_text(tmp_path, manife
     assert [address[:18] for address in page.addresses] == ["data:image/svg+xml"] * 2
 
 
+def test_the_report_lists_missed_commands_with_reasons_but_not_ignored_talk(tmp_path, model, evaluate):
+    for name, word in ("missed", "ein"), ("ignored", "drei"):
+        soundfile.write(tmp_path / f"{name}.wav", say([word], np.random.default_rng(0)).sound, 16000)
+    (tmp_path / "list.csv").write_text("path,text\nmissed.wav,ein zwei\nignored.wav,drei\n")
+    (tmp_path / "phrases.txt").write_text("ein zwei")
+    options = ["--model", model, "--grammar", tmp_path / "phrases.txt", "--out", tmp_path]
+    [row] = evaluate(tmp_path / "list.csv", *options)["recognition"]
+    [reason], text = row["measures"]["reasons"], Page(tmp_path / "report.html").text
+    assert "missed.wav" in text and f"rejected: {reason}" in text and "ignored.wav" not in text
+
+
 def test_the_eer_is_that_of_the_verification_trials(tmp_path, shared, model, evaluate):
     folder = shared / "corpora/librispeech"
     lists = {
@@ -150,6 +180,7 @@ def test_the_eer_is_that_of_the_verification_trials(tmp_path, shared, model, eva
         ("--snr 5", "needs a --noise"),
         ("--noise white --snr nan", "--snr must be"),
         ("--noise pink", "--noise pink: give white"),
+        ("--beside radio", "--beside radio: no such file"),
         ("--seed -1", "--seed"),
         ("--learn", "never changes a profile"),
         ("--folds 2", "number of speakers, which is 1"),

@@ -24,6 +24,7 @@ def event(text, confidence=1.0, accepted=True, grammar=ORDERS):
         "utterance": 1, "start": 0, "end": 1, "text": text, "confidence": confidence, "alternatives": [],
         "words": [Word(word, 0, 1, confidence) for word in text.split()], "audio_weight": 1,
         "intent": meaning and meaning.intent, "slots": meaning.slots if meaning else {},
+        "written": meaning.written if meaning else "",
     }  # fmt: skip
     return Final(**fields) if accepted else Rejected(**fields, reason="low confidence")
 
@@ -68,29 +69,52 @@ def test_the_interval_is_over_files_and_not_words():
 
 
 @pytest.mark.parametrize(
-    ("attempt", "wrong", "slots", "order"),
+    ("attempt", "right", "wrong", "slots", "order"),
     [
-        (file("get tea", event("bring tea")), 0, 1, 1),
-        (file("get two tea", event("get three tea")), 1, 0.5, 0),
-        (file("get tea", event("get two tea")), 1, 1, 1),
-        (file("get tea", event("get tea"), event("stop")), 0.5, 0, 0),
-        (file("get tea", event("get tea", accepted=False)), None, 0, 0),
-        (file("stop", event("never mind")), 1, None, None),
-        (file("", event("never mind"), intent="Cancel"), 0, None, None),
-        (file("", event("get tea"), intent="cancel", slots={"drink": "tea"}), 1, 1, 1),
-        (
-            file("", event("get twenty iced coffee"), slots={"Drink": "Iced-Coffee ", "count": "Twenty"}),
-            0,
-            1,
-            1,
-        ),
-        (file("stop never mind", event("stop"), event("never mind")), 0, None, None),
-        (file("do not stop", event("stop")), 1, None, None),
+        (file("get tea", event("bring tea")), 1, 0, 1, 1),
+        (file("get two tea", event("get three tea")), 0, 1, 0.5, 0),
+        (file("get tea", event("get two tea")), 0, 1, 1, 1),
+        (file("get tea", event("get tea"), event("stop")), 0, 0.5, 0, 0),
+        (file("get tea", event("get tea"), event("get tea")), 0, 0, 0, 0),
+        (file("get tea", event("get tea", accepted=False)), 0, None, 0, 0),
+        (file("stop", event("never mind")), 0, 1, None, None),
+        (file("", event("never mind"), intent="Cancel"), 1, 0, None, None),
+        (file("", event("get tea"), intent="cancel", slots={"drink": "tea"}), 0, 1, 1, 1),
+        (file("", event("get twenty iced coffee"), slots={"Drink": "Iced-Coffee ", "count": "Twenty"}),
+         1, 0, 1, 1),
+        (file("", event("get two tea"), slots={"drink": "tea"}), 1, 0, 1, 1),
+        (file("", event("get two tea"), slots={"drink": "tea", "count": "3"}), 0, 1, 0.5, 0),
+        (file("get tea", event("get two tea"), slots={"drink": "tea"}), 0, 1, 1, 1),
+        (file("get two tea", event("get two tea"), slots={"drink": "tea"}), 1, 0, 1, 1),
+        (file("stop never mind", event("stop"), event("never mind")), 1, 0, None, None),
+        (file("stop get tea", event("get tea"), event("stop")), 0, 0, 0, 0),
+        (file("stop get tea", event("stop")), 0, 0, 0, 0),
+        (file("do not stop", event("stop")), None, 1, None, None),
     ],
-)
-def test_wrong_finals_slots_and_orders(attempt, wrong, slots, order):
+)  # fmt: skip
+def test_commands_right_wrong_finals_slots_and_orders(attempt, right, wrong, slots, order):
     found = measure([attempt], ORDERS)
+    assert (found.commands_right, found.files_with_a_wrong_final) == (right, bool(wrong))
     assert (found.wrong_finals, found.slot_accuracy, found.orders_right) == (wrong, slots, order)
+
+
+def test_without_slots_the_sentence_as_written_is_what_counts():
+    grammar = parse_grammar("room 105\nroom 106")
+    heard = [event(f"room one oh {last}", grammar=grammar) for last in ("five", "six")]
+    found = measure([file("room one hundred and five", result) for result in heard], grammar)
+    assert [f.command_right for f in found.files] == [True, False]
+
+
+def test_ignored_talk_is_no_error_and_a_missed_command_has_its_reason():
+    doubt = event("stop", 0.4, accepted=False)
+    files = [file("stop", event("stop")), file("nice day", doubt), file("what a day"), file("", doubt)]
+    found = measure(files, ORDERS)
+    assert (found.commands, found.commands_right, found.files_with_a_wrong_final) == (1, 1, 0)
+    assert (found.wer.rate, found.wer.confusions, found.reasons) == (0, [], {})
+    found = measure([*files, file("stop", doubt), file("stop"), file("nice day", event("stop"))], ORDERS)
+    assert (found.commands_right, found.files_with_a_wrong_final) == (1 / 3, 1 / 7)
+    assert found.commands_right_interval == pytest.approx((0.0615, 0.7923), abs=1e-4)
+    assert found.reasons == {"low confidence": 1, "nothing heard": 1}
 
 
 def test_normalising_keeps_different_values_apart():
@@ -115,4 +139,4 @@ def test_calibration_error_weighs_each_bin_by_its_size():
     outcomes = [(1.0, True)] * 3 + [(0.92, False)] + [(0.25, True)]
     assert calibration(outcomes).error == pytest.approx((4 * (0.98 - 0.75) + 0.75) / 5)
     found = measure([file("get tea", event("bring tea", 0.8)), file("stop", event("", 0, False))], ORDERS)
-    assert (found.calibration.error, found.word_calibration.error) == pytest.approx((0.8, 0.3))
+    assert (found.calibration.error, found.word_calibration.error) == pytest.approx((0.2, 0.3))
