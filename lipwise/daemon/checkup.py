@@ -79,7 +79,7 @@ def judge_level(sound: Floats) -> Finding:
 def check_camera(config: Config, seconds: Seconds) -> Iterator[Finding]:
     tracker, faces, brightness = MouthTracker(), [], []
     with Camera(config.camera, config.capture) as camera:
-        settle([camera], ("opening", "stalled"), 10.0)
+        settle([camera], ("opening", "stalled"), 25.0)  # Some take 4 s over each of five calls.
         start = time.monotonic()
         while camera.state == "ok" and time.monotonic() < start + seconds:
             for shot in camera.take(wait=0.1):

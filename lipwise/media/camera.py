@@ -2,9 +2,12 @@
 
 import os
 import re
+import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
@@ -25,6 +28,12 @@ _STREAM_PROPERTIES = (
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000),
     *(cv2.CAP_PROP_N_THREADS, 1),  # Each further thread holds back a picture.
 )
+_LARGEST_RAW = 640 * 480
+"""Above this, USB 2 carries few uncompressed pictures a second, and Linux picks those unless told."""
+_PRIVACY_SETTINGS = {
+    "darwin": "allow this terminal to use it in System Settings > Privacy & Security > Camera, ",
+    "win32": "allow desktop apps to use it in Settings > Privacy & security > Camera, ",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +62,12 @@ class Camera(Device[Shot]):
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp|fpsprobesize;0")
 
+    def __enter__(self) -> Self:
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if sys.platform == "darwin" and self._wanted.isdecimal() and on_main_thread:
+            cv2.VideoCapture(int(self._wanted)).release()  # Only from here does macOS ask for permission.
+        return super().__enter__()
+
     def _read(self) -> None:
         capture = self._connect()
         try:
@@ -76,10 +91,28 @@ class Camera(Device[Shot]):
             node = self._node().resolve()
             names = (name for name in _STABLE_NAMES.glob("*") if name.resolve() == node)
             self._stable_name = self._stable_name or next(names, None)
-            capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._settings.width)
-            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._settings.height)
-            capture.set(cv2.CAP_PROP_FPS, self._settings.fps)
+            self._configure(capture)
         return capture
+
+    def _configure(self, capture: cv2.VideoCapture) -> None:
+        """Media Foundation can take seconds over each change, so only what differs is set.
+
+        Properties given to the constructor are set one by one too, and there a refused one fails the opening.
+        """
+        width, height, fps = self._settings.width, self._settings.height, self._settings.fps
+        wishes = [(cv2.CAP_PROP_FRAME_WIDTH, width), (cv2.CAP_PROP_FRAME_HEIGHT, height)]
+        # V4L2 takes a width only together with a height.
+        if all(capture.get(name) == value for name, value in wishes):
+            wishes = []
+        if sys.platform == "linux" and width * height > _LARGEST_RAW:
+            wishes.insert(0, (cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")))
+        for name, value in wishes:
+            self._allow_slow_call()
+            capture.set(name, value)
+        if round(capture.get(cv2.CAP_PROP_FPS)) != round(fps):
+            self._allow_slow_call()
+            capture.set(cv2.CAP_PROP_FPS, fps)
+        self._allow_slow_call()  # For the first picture.
 
     def _node(self) -> Path:
         return Path(f"/dev/video{self._wanted}" if self._wanted.isdecimal() else self._wanted)
@@ -89,7 +122,8 @@ class Camera(Device[Shot]):
             return "no video comes from there; check the address, and that the camera is on"
         if self._node().exists() and not os.access(self._node(), os.R_OK | os.W_OK):
             return "permission denied; add this user to the group `video`"
-        return "cannot be opened; plug it in, close any program that uses it, or name another with --camera"
+        fixes = "plug it in, close any program that uses it, or name another with --camera"
+        return f"cannot be opened; {_PRIVACY_SETTINGS.get(sys.platform, '')}{fixes}"
 
     def _watch(self, capture: cv2.VideoCapture) -> None:
         opened = time.monotonic()

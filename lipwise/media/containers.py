@@ -1,7 +1,7 @@
 """Opens bytes as a media container, by their content alone, and says why where it cannot."""
 
 import io
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -14,6 +14,8 @@ _OPTIONS = {"protocol_whitelist": "none"}
 """No protocol has this name, so a playlist can open nothing: no other file and no address."""
 _WAV_OPTIONS = {**_OPTIONS, "max_size": "16384", "max_probe_packets": "1"}
 """Each packet has a fixed cost, but the first is searched for a hidden codec at a cost by its size."""
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+"""Without this, av 18 refuses a file whose tags are not UTF-8. Later ones take it unasked."""
 _TS_PACKET = 188
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"[playlist]", b"v=0")
 _UNSET_SIZES = range(0x7FFF0000, 0x80010000)
@@ -46,9 +48,7 @@ class MediaBytes:
             raise LipwiseError("a playlist, not a recording; give the files that it lists")
         form, options = ("wav", _WAV_OPTIONS) if self._head[8:12] == b"WAVE" else (None, _OPTIONS)
         try:
-            return av.open(
-                self, "r", form, container_options=options, metadata_errors="replace", buffer_size=_READ_SIZE
-            )
+            return av.open(self, "r", form, container_options=options, buffer_size=_READ_SIZE, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise LipwiseError(self._why_unreadable()) from error
 

@@ -93,6 +93,10 @@ class Device(ABC, Generic[_Delivery]):
         if state != self.state:
             self._set_state(state, problem)
 
+    def _allow_slow_call(self) -> None:
+        """Gives the driver's next call as long as an opening has."""
+        self._deadline = time.monotonic() + GIVE_UP_OPENING
+
     def _set_state(self, state: DeviceState, problem: str = "") -> None:
         self.problem = problem and f"{self.KIND} {self.name}: {problem}"
         self.state = state
@@ -101,7 +105,7 @@ class Device(ABC, Generic[_Delivery]):
         return threading.current_thread() is self._threads[-1] and not self._closed.is_set()
 
     def _start_thread(self) -> None:
-        self._deadline = time.monotonic() + GIVE_UP_OPENING
+        self._allow_slow_call()
         alive = [thread for thread in self._threads if thread.is_alive()]
         if len(alive) < MOST_HUNG_THREADS:
             self._threads = [*alive, threading.Thread(target=self._keep_open, name=self.KIND, daemon=True)]
@@ -109,7 +113,7 @@ class Device(ABC, Generic[_Delivery]):
 
     def _keep_open(self) -> None:
         while self._is_wanted():
-            self._deadline = time.monotonic() + GIVE_UP_OPENING
+            self._allow_slow_call()
             try:
                 self._read()
             except Exception as error:  # Whatever a driver throws, the device is tried again.
@@ -117,7 +121,7 @@ class Device(ABC, Generic[_Delivery]):
                     log.debug("%s failed", self.KIND, exc_info=True)
                     self._set_state("lost", str(error) if isinstance(error, LipwiseError) else repr(error))
             if self._is_wanted():
-                self._deadline = time.monotonic() + GIVE_UP_OPENING
+                self._allow_slow_call()
                 self._closed.wait(RETRY)
 
 

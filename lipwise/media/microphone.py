@@ -73,7 +73,7 @@ class Microphone(Device[_Raw]):
     def __init__(self, wanted: str | None, channel: Channels = None) -> None:
         super().__init__(wanted or "default", round(MOST_WAITING / portaudio.BLOCK_SECONDS))
         self.available: dict[str, str] = {}
-        """Every microphone's name, by its number."""
+        """What each microphone is called, by its number or a sound server's name for it."""
         self.rate = self.channels = 0
         self._wanted, self._channel = wanted or "", channel
         self._serial = 0

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -35,11 +36,33 @@ def end_with_parent() -> None:
     os._exit(0)
 
 
+def server_sources(server: dict[str, Any]) -> list[dict[str, Any]]:
+    """PortAudio sees all of PulseAudio or PipeWire as one device. These are that device, once per source."""
+    try:
+        listing = subprocess.run(
+            ["pactl", "list", "sources"],
+            env=os.environ | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=3,
+        ).stdout.decode(errors="replace")
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    found = re.findall(r"^\tName: (.*)\n\tDescription: (.*)", listing, re.MULTILINE)
+    return [server | {"name": name, "description": description} for name, description in found]
+
+
 def choose(devices: list[dict[str, Any]], wanted: str) -> dict[str, Any]:
     """By number, by name, or by a part of the name. ALSA's card number changes on replugging."""
     part = re.sub(r" \(hw:\d+,\d+\)$", "", wanted).lower()
     exact = [device for device in devices if wanted in (device["name"], str(device["index"]))]
-    similar = [device for device in devices if part in device["name"].lower() and not wanted.isdigit()]
+    similar = [
+        device
+        for device in devices
+        if part in f"{device['name']} {device.get('description', '')}".lower() and not wanted.isdigit()
+        # A monitor is named after its headset or card too, but gives what that plays.
+        if "monitor" in part or not device["name"].endswith(".monitor")
+    ]
     if not exact + similar:
         raise LookupError("not found; `lipwise doctor` lists the microphones")
     return (exact + similar)[0]
@@ -75,13 +98,17 @@ def stream_sound(wanted: str, highest: int) -> None:
     except OSError:
         raise LookupError(NO_PORTAUDIO) from None
     devices = [device for device in sounddevice.query_devices() if device["max_input_channels"]]
-    send(DEVICES, json.dumps({device["index"]: device["name"] for device in devices}).encode())
+    server = next((device for device in devices if device["name"] in ("pulse", "pipewire")), None)
+    sources = server_sources(server) if server else []
+    names = {device["index"]: device["name"] for device in devices}
+    send(DEVICES, json.dumps(names | {source["name"]: source["description"] for source in sources}).encode())
     if not devices:
         raise LookupError("there is none; plug one in, or start the sound server")
     default = sounddevice.default.device[0]
-    device = choose(devices, wanted or str(default if default >= 0 else devices[0]["index"]))
-    served = sys.platform != "linux" or any(other["name"] in ("pulse", "pipewire") for other in devices)
-    stream = open_stream(sounddevice, device, served, highest)
+    device = choose(devices + sources, wanted or str(default if default >= 0 else devices[0]["index"]))
+    if device in sources:
+        os.environ["PULSE_SOURCE"] = os.environ["PIPEWIRE_NODE"] = device["name"]
+    stream = open_stream(sounddevice, device, sys.platform != "linux" or server is not None, highest)
     stream.start()
     send(OPENED, json.dumps([device["name"], round(stream.samplerate), stream.channels]).encode())
     last = time.monotonic()

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import time
 from itertools import islice
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -122,6 +123,21 @@ def test_live_items_gives_both_streams_or_says_that_there_is_no_microphone(micro
         items = islice(endless, 1000)
         assert next(item for item in items if isinstance(item, Picture)).pixels.shape == (120, 160)
         assert next(item for item in items if isinstance(item, Sound)).samples.dtype == np.float32
+
+
+def test_a_sound_servers_source_is_listed_and_can_be_named(microphone):
+    """It has sound, where the default source is silent."""
+    microphone.start()
+    for module in (
+        "module-null-sink sink_name=desk norewinds=1",
+        "module-remap-source source_name=usb master=desk.monitor source_properties=device.description=Acme",
+    ):
+        subprocess.run(["pactl", "load-module", *module.split()], check=True)
+    with Path("/dev/urandom").open("rb") as hiss:
+        microphone.client("--playback", "--device=desk", "--volume=30000", "--latency-msec=400", stdin=hiss)
+    found = list(check_microphone(Config(microphone="acme"), 2))
+    assert "microphone usb: Acme" in [finding.text for finding in found]
+    assert found[-2].text.startswith("usb (") and found[-1][:2] == ("ok", "level")
 
 
 def test_doctor_names_the_fixes_for_silence_and_for_no_face(microphone, camera):

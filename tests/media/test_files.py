@@ -225,7 +225,8 @@ def test_a_truncated_file_yields_what_it_holds_and_warns(form, open_as, tmp_path
     data = resave(Clip(noise, make_clip(6).pictures), form, tmp_path).read_bytes()
     whole, _ = split(read_media(open_as(data), pictures=False))
     assert not caplog.records
-    part, _ = split(read_media(open_as(data[: len(data) * 2 // 3]), pictures=False))
+    cut = len(data) * 2 // 3 | 1  # A transport stream may end after any whole packet, and those are even.
+    part, _ = split(read_media(open_as(data[:cut]), pictures=False))
     assert 2.5 * RATE < len(part) < 4.5 * RATE
     np.testing.assert_allclose(part[: 2 * RATE], whole[: 2 * RATE], atol=1e-6)
     assert ["cut short" in record.message for record in caplog.records] == [True]

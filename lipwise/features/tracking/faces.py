@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 from cv2.data import haarcascades
 
+from lipwise.errors import LipwiseError
 from lipwise.features.tracking.patches import Pose, Spot, Template, Window
 from lipwise.numeric import Pixels
 
@@ -49,8 +50,14 @@ class Sighting(NamedTuple):
 
 
 @cache
-def _cascade() -> cv2.CascadeClassifier:
-    return cv2.CascadeClassifier(str(Path(haarcascades) / "haarcascade_frontalface_alt2.xml"))
+def _cascade() -> "cv2.CascadeClassifier":
+    file = Path(haarcascades) / "haarcascade_frontalface_alt2.xml"
+    if not (file.is_file() and hasattr(cv2, "CascadeClassifier")):  # OpenCV's packages overwrite each other.
+        raise LipwiseError(
+            f"this OpenCV ({cv2.__version__}) has no face detector; uninstall every opencv package, "
+            "then install opencv-contrib-python-headless 5.1 or later"
+        )
+    return cv2.CascadeClassifier(str(file))
 
 
 @cache
