@@ -17,9 +17,11 @@ from lipwise.lexicon.pronunciations import parse_entry
 from lipwise.media.stream import Item, Sound
 from lipwise.models.model import BUNDLED, Model
 from lipwise.models.profiles import Profile
-from lipwise.models.units import WordUnits
+from lipwise.models.units import PhoneUnits, WordUnits
 from lipwise.models.visual.lips import LipModel
+from lipwise.models.visual.network import STEP, LipNetwork
 from lipwise.models.voices import Verifier
+from lipwise.numeric import Flags
 from lipwise.text import normalise_words
 
 
@@ -34,6 +36,10 @@ def load_model(config: Config) -> Model:
         for word, forms in config.pronunciations.items()
     }
     return replace(model, units=replace(model.units, own_entries=entries))
+
+
+def load_lip_network(model: Model) -> LipNetwork | None:
+    return LipNetwork.load() if isinstance(model.units, PhoneUnits) and model.step == STEP else None
 
 
 def _known_words(model: Model) -> dict[str, int]:
@@ -58,6 +64,8 @@ class Engine:
     stored_lips: LipModel | None = None
     speakers: Speakers | None = None
     learner: Learner | None = None
+    lip_network: LipNetwork | None = None
+    """Reads anyone's lips, for a model of English phones."""
 
     @classmethod
     def load(cls, config: Config) -> "Engine":
@@ -78,7 +86,8 @@ class Engine:
             raise LipwiseError("--require voice needs someone to be enrolled: see `lipwise enroll`")
         grammar = default_or_named_grammar(config, model)
         learner = Learner(own_lips, model) if config.learn and own_lips else None
-        return cls(config, model, Vocabulary.of(grammar, model, config), lips, speakers, learner)
+        vocabulary = Vocabulary.of(grammar, model, config)
+        return cls(config, model, vocabulary, lips, speakers, learner, load_lip_network(model))
 
     @property
     def grammar(self) -> Grammar:
@@ -101,7 +110,18 @@ class Engine:
     @property
     def watches(self) -> bool:
         """Pictures are of use."""
-        return "lips" in self.config.require or (self.config.streams != "audio" and self.lips is not None)
+        return "lips" in self.config.require or self.reads_lips
+
+    @property
+    def reads_lips(self) -> bool:
+        """Pictures help to tell the words."""
+        return self.config.streams != "audio" and (self.lips or self.lip_network) is not None
+
+    @property
+    def practised_states(self) -> Flags | None:
+        """Those that the lip network saw often in training. None without it."""
+        network, units = self.lip_network, self.model.units
+        return network.practised(units) if network and isinstance(units, PhoneUnits) else None
 
     def read_file(self, file: str | Path | BinaryIO) -> Iterator[Item]:
         """The items of a media file that this engine has a use for."""

@@ -39,7 +39,7 @@ class Learner:
             or np.percentile(stretch.heights, 90) < _LEAST_HEIGHT
             or result.speaker is None
             or result.speaker.name != self._profile.name
-            or lip_objection(stretch, states)
+            or lip_objection(stretch, states, None)
             or not is_familiar(seen.signs)
         ):
             return

@@ -11,12 +11,15 @@ from lipwise.core.engine import Engine
 from lipwise.core.results import Reporter
 from lipwise.decoding.decoder import Decoder, Utterance
 from lipwise.decoding.lip_check import lip_objection, states_said
-from lipwise.decoding.observations import LONGEST_BLOCK, history_steps
+from lipwise.decoding.observations import LONGEST_BLOCK
 from lipwise.decoding.ring_buffer import RingBuffer
+from lipwise.decoding.synchrony import MOST_FACES
 from lipwise.decoding.two_streams import TwoStreamScorer
-from lipwise.events import Event, Reason, Speaker
+from lipwise.events import Event, FaceBox, Reason, Speaker
+from lipwise.features.lips import face_bounds
 from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Seconds, Sound, to_samples
 from lipwise.models.units import SILENCE
+from lipwise.models.visual.stream import CORNERS
 from lipwise.numeric import Floats
 
 if TYPE_CHECKING:
@@ -42,12 +45,12 @@ class Recognizer:
         self, engine: Engine, source: str = "", *, live: bool = False, partials: bool = True
     ) -> None:
         self._live, self._partials = live, partials
-        self._scorer = TwoStreamScorer(engine.model, engine.config, live)
+        self._scorer = TwoStreamScorer(engine.model, engine.config, live, engine.lip_network)
         self._reporter = Reporter(source)
-        self._sound = RingBuffer(history_steps(engine.model, engine.config) * engine.model.step)
+        self._sound = RingBuffer(self._scorer.history * engine.model.step)
         self._waiting: list[Floats] = []
         self.mouth: Mouth | None = None
-        """The latest."""
+        """The latest, of the first face in view."""
         self._engine = engine
         self._decoder = Decoder(engine.model, engine.vocabulary, engine.config)
 
@@ -74,7 +77,7 @@ class Recognizer:
     @property
     def camera_delay(self) -> Seconds | None:
         """How much later than their sound the pictures are stamped, once speech in view has shown it."""
-        return None
+        return self._scorer.camera_delay
 
     def push(self, item: Item) -> list[Event]:
         """Hand over a picture before the sound that follows its time."""
@@ -90,8 +93,10 @@ class Recognizer:
                 events += self._hear(np.zeros(min(_BLOCK, item.length - start), np.float32), gap=True)
             return events
         if self._engine.watches:
-            self.mouth = self._tracker.track(item) if isinstance(item, Picture) else item
-            self._scorer.watch(self.mouth)
+            mouths = self._tracker.track_all(item, MOST_FACES) if isinstance(item, Picture) else [item]
+            self.mouth = next((mouth for mouth in mouths if mouth.crop is not None), mouths[0])
+            for mouth in mouths:
+                self._scorer.watch(mouth)
         return []
 
     def finish(self) -> list[Event]:
@@ -100,34 +105,39 @@ class Recognizer:
 
     def abort(self) -> list[Event]:
         """The sound is cut off here. An open utterance is rejected, and the stream may go on."""
-        return [*self._hear_waiting(), *map(self._result, self._decoder.abort())]
+        return [*self._hear_waiting(flush=True), *map(self._result, self._decoder.abort())]
 
     def switch(self, engine: Engine) -> list[Event]:
         """Go on with another grammar for the same model. An open utterance is rejected."""
-        events = [*self._hear_waiting(), *map(self._result, self._decoder.switch(engine.vocabulary))]
+        events = [
+            *self._hear_waiting(flush=True),
+            *map(self._result, self._decoder.switch(engine.vocabulary)),
+        ]
         self._engine = engine
         return events
 
     def hear_only_priority(self, only: bool) -> list[Event]:
         """Pause or resume all commands but the priority ones."""
-        events = self.abort() if only else self._hear_waiting()
+        events = self.abort() if only else self._hear_waiting(flush=True)
         self._decoder.priority_only = only
         return events
 
-    def _hear_waiting(self, *more: Floats, last: bool = False) -> list[Event]:
+    def _hear_waiting(self, *more: Floats, last: bool = False, flush: bool = False) -> list[Event]:
         blocks, self._waiting = [*self._waiting, *more], []
         samples = blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
         events = [
             e for start in range(0, len(samples), _BLOCK) for e in self._hear(samples[start : start + _BLOCK])
         ]
-        return events + self._hear(samples[:0], last=True) if last else events
+        return events + self._hear(samples[:0], last=last, flush=flush) if last or flush else events
 
-    def _hear(self, samples: Floats, gap: bool = False, last: bool = False) -> list[Event]:
+    def _hear(
+        self, samples: Floats, gap: bool = False, last: bool = False, flush: bool = False
+    ) -> list[Event]:
         if self._engine.verifier:
             self._sound.append(samples)
         else:
             self._sound.end += len(samples)
-        observations = self._scorer.listen(samples, self._engine.lips, gap, last)
+        observations = self._scorer.listen(samples, self._engine.lips, gap, last, flush)
         events: list[Event] = []
         for outcome in self._decoder.push(observations, self._partials):
             if isinstance(outcome, Utterance):
@@ -154,7 +164,7 @@ class Recognizer:
             )
             states = states_said(said, stretch.audio, engine.vocabulary.chains, engine.model.units.skippable)
             if "lips" in config.require:
-                reason = lip_objection(stretch, states) or reason
+                reason = lip_objection(stretch, states, engine.practised_states) or reason
         if "voice" in config.require and not reason:
             speaker = speaker or Speaker(None, None, "unknown voice")
             reason = speaker.reason or (
@@ -162,9 +172,19 @@ class Recognizer:
             )
         weight = self._mean_weight(utterance.start, utterance.end)
         result = self._reporter.result(engine, utterance, weight, speaker, reason)
+        result.face = self._face(utterance)
         if engine.learner and not reason and stretch and states is not None:
             engine.learner.offer(result, stretch, states)
         return result
+
+    def _face(self, utterance: Utterance) -> FaceBox | None:
+        """Where the face was last seen during the utterance, if it is likely to have said it."""
+        stretch = self._scorer.recall(utterance.start, utterance.end)
+        if stretch.seen is None or stretch.trust < 0.5:
+            return None
+        corners = stretch.seen.signs[:, CORNERS]
+        placed = corners[corners.any(axis=1)]
+        return FaceBox(*face_bounds(placed[-1]).round(3).tolist()) if len(placed) else None
 
     def _speaker(self, utterance: Utterance) -> Speaker | None:
         if (verifier := self._engine.verifier) is None:

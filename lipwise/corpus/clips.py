@@ -1,5 +1,6 @@
 """Recordings held in memory for training and evaluation: the sound, and the mouth without the face."""
 
+import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 from lipwise.config import Channels
 from lipwise.corpus.manifest import Row
 from lipwise.corpus.parallel import map_job
+from lipwise.decoding.synchrony import MOST_FACES
 from lipwise.errors import LipwiseError
 from lipwise.media.files import read_media
 from lipwise.media.stream import SAMPLE_RATE, Gap, Item, Mouth, Picture, Sound
@@ -24,13 +26,15 @@ class Clip:
     words: tuple[str, ...]
     sound: Floats
     mouths: list[Mouth]
+    company: Sequence[Mouth] = ()
+    """The mouths of other faces in the same pictures. Nothing is learned from them."""
 
     @property
     def shows_a_face(self) -> bool:
         return 2 * sum(mouth.crop is not None for mouth in self.mouths) > len(self.mouths)
 
     def items(self) -> Iterator[Item]:
-        yield from self.mouths
+        yield from heapq.merge(self.mouths, self.company, key=lambda mouth: mouth.time)
         yield Sound(self.sound)
 
 
@@ -38,13 +42,15 @@ def read_clip(
     path: Path, words: tuple[str, ...] = (), pictures: bool = True, channel: Channels = None
 ) -> Clip:
     blocks: list[Floats] = []
-    mouths, tracker, length = [], None, 0
+    mouths, company, tracker, length = [], [], None, 0
     for item in read_media(path, pictures=pictures, channel=channel):
         if isinstance(item, Picture):
             from lipwise.features.tracking import MouthTracker
 
             tracker = tracker or MouthTracker()
-            mouths.append(tracker.track(item))
+            first, *others = tracker.track_all(item, MOST_FACES)
+            mouths.append(first)
+            company += others
         elif isinstance(item, Sound | Gap):
             blocks.append(item.samples if isinstance(item, Sound) else np.zeros(item.length, np.float32))
             length += len(blocks[-1])
@@ -52,7 +58,7 @@ def read_clip(
             raise LipwiseError(f"{path}: longer than the limit of {LONGEST_SECONDS} s; cut it into sentences")
     if not any(block.any() for block in blocks):
         raise LipwiseError(f"{path}: the file holds no sound")
-    return Clip(str(path), words, np.concatenate(blocks), mouths)
+    return Clip(str(path), words, np.concatenate(blocks), mouths, company)
 
 
 def _read_row(row: Row, pictures: bool) -> Clip:

@@ -6,16 +6,16 @@ import numpy as np
 
 from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import sentence_graph
-from lipwise.decoding.stream_weights import MOVING, is_familiar, posteriors
+from lipwise.decoding.stream_weights import MOVING, SHARPNESS, is_familiar, posteriors
 from lipwise.decoding.two_streams import ScoredSteps
 from lipwise.events import Reason
 from lipwise.models.units import SILENCE, Chain
-from lipwise.models.visual.stream import MOTION, QUALITY
+from lipwise.models.visual.stream import MOTION, QUALITY, STRANGENESS
 from lipwise.numeric import Flags, Floats, Ints
 
 _LEAST_SEEN = 0.7
 _LEAST_MOVING = 0.6
-_LEAST_AGREEMENT = 0.5
+_KNOWN_SHARES, _LEAST_AGREEMENT = (0.6, 0.9), (0.05, 0.5)
 
 
 def states_said(
@@ -27,16 +27,18 @@ def states_said(
 
 
 def agreement(lip_scores: Floats, states: Ints) -> float:
-    """How much likelier than chance the lips make the spoken states: the mean log of the ratio."""
-    spoken = np.flatnonzero(states != SILENCE)
-    shares = posteriors(lip_scores[spoken])[np.arange(len(spoken)), states[spoken]]
-    return float(np.log(shares * lip_scores.shape[1] + 0.02).mean())
+    """How much better each step's lips fit its own state than the other steps' states: the mean log."""
+    fits = posteriors(SHARPNESS * lip_scores)[:, states]
+    return float(np.log(fits.diagonal() / fits.mean(axis=1) + 0.02).mean())
 
 
-def lip_objection(stretch: ScoredSteps, states: Ints | None) -> Reason | None:
-    """`states` are what the sound says at each step. A stranger's mouth need only move along with them."""
+def lip_objection(stretch: ScoredSteps, states: Ints | None, practised: Flags | None) -> Reason | None:
+    """`states` are what the sound says at each step, and `practised` is as in `LipNetwork`.
+
+    More is asked of sounds that the lip model knows. Where no model knows the face, motion is enough.
+    """
     seen = stretch.seen
-    if seen is None or np.mean(seen.signs[:, QUALITY] > 0) < _LEAST_SEEN:
+    if seen is None or (face := seen.signs[:, QUALITY] > 0).mean() < _LEAST_SEEN:
         return "no face"
     if states is None:
         return "lips disagree"
@@ -45,6 +47,10 @@ def lip_objection(stretch: ScoredSteps, states: Ints | None) -> Reason | None:
         return "mouth still"
     if np.mean(signs[:, MOTION] >= MOVING) < _LEAST_MOVING:
         return "lips disagree"
-    if seen.scores.shape[1] and is_familiar(signs) and agreement(seen.scores, states) < _LEAST_AGREEMENT:
-        return "lips disagree"
-    return None
+    known = 1.0 if signs[:, STRANGENESS].any() and is_familiar(signs) else None
+    if practised is not None:
+        known = float(practised[states[states != SILENCE]].mean())
+    if known is None:
+        return None
+    least = np.interp(known, _KNOWN_SHARES, _LEAST_AGREEMENT)
+    return "lips disagree" if agreement(seen.scores[face], states[face]) < least else None

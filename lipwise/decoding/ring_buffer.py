@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lipwise.numeric import Floats
+from lipwise.numeric import Floats, Ints
 
 
 class RingBuffer:
@@ -22,4 +22,7 @@ class RingBuffer:
         self.end += len(rows)
 
     def read(self, start: int, end: int) -> Floats:
-        return self._ring[np.arange(start, end) % len(self._ring)]
+        return self.take(np.arange(start, end))
+
+    def take(self, numbers: Ints) -> Floats:
+        return self._ring[numbers % len(self._ring)]

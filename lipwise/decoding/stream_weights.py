@@ -10,6 +10,14 @@ from lipwise.models.units import SILENCE
 from lipwise.models.visual.stream import COMING_MOTION, MOTION, QUALITY, STRANGENESS
 from lipwise.numeric import Floats, compiled
 
+SHARPNESS = 2.0
+"""Both streams' scores are about half of true log likelihoods."""
+_GUARDED = 1.3
+_LEAST_AGREEMENT = 0.3
+_NOISY, _QUIET = 5.0, 7.0
+"""How far speech rises over the noise floor, in nats."""
+_DOUBTFUL, SURE = 0.6, 0.9
+"""Probabilities that a face is the one heard."""
 MOVING = 0.03
 """A mouth whose motion stays below this is still."""
 _FROZEN = 0.001
@@ -35,6 +43,13 @@ def posteriors(scores: Floats) -> Floats:
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
+def state_posteriors(audio: Floats) -> Floats:
+    """Softer than the truth, so that a voice under another still shows. Silence gets a tenth of the prior."""
+    sharp = _GUARDED * audio
+    sharp[:, SILENCE] += math.log(audio.shape[1] / 10)
+    return posteriors(sharp)
+
+
 def _ramp(values: Floats, low: float, high: float) -> Floats:
     return np.clip((values - low) / (high - low), 0, 1)
 
@@ -50,31 +65,51 @@ class Cues:
         heard, seen, peaks = posteriors(audio), posteriors(lips), heights.copy()
         _hold_peaks(peaks, self._decay, self._peak)
         shares = [(heard * heard).sum(axis=1), (seen * seen).sum(axis=1), (heard * seen).sum(axis=1)]
+        # Where the streams plainly differ, a fitted weighting would blame the sound. `Synchrony` judges that.
+        shares[2] = np.maximum(shares[2], _LEAST_AGREEMENT * np.sqrt(shares[0] * shares[1]))
         shares += [heard[:, SILENCE], seen[:, SILENCE]]
         now = np.column_stack([heights, peaks, *(np.log(share + 1e-5) for share in shares)])
         return np.hstack([now, *(now - delta.push(now) for delta in self._deltas)])
 
 
-class Trust:
-    """How far the lips may count at all, from 0 to 1: they must be well tracked, familiar and moving."""
+class Caution:
+    """From 0 to 1: how far lips may tell sounds apart. In quiet, their face must surely be the one heard."""
+
+    def __init__(self, step: Seconds) -> None:
+        self._decay, self._peak = 0.5 ** (step / _PEAK_HALF_LIFE), np.zeros(1, np.float32)
+
+    def push(self, trust: Floats, heights: Floats) -> Floats:
+        peaks = heights.copy()
+        _hold_peaks(peaks, self._decay, self._peak)
+        return 1 - _ramp(peaks, _NOISY, _QUIET) * _ramp(trust, SURE, _DOUBTFUL)
+
+
+class Visibility:
+    """From 0 to 1: whether a mouth is well tracked and has moved, and whether it is like its model's."""
 
     def __init__(self, step: Seconds) -> None:
         self._decay = 0.5 ** (step / _MOTION_HALF_LIFE)
         self._peak = np.zeros(1, np.float32)
         self._strangeness = ExponentialDelta(1, 0.3, step)
 
-    def push(self, signs: Floats) -> Floats:
+    def push(self, signs: Floats) -> tuple[Floats, Floats]:
         motion = np.maximum(signs[:, MOTION], signs[:, COMING_MOTION])
         alive = _ramp(motion, _FROZEN, 2 * _FROZEN)
         _hold_peaks(motion, self._decay, self._peak)
         strange = np.minimum(signs[:, STRANGENESS, None], 2 * _STRANGE)
         strange = (strange - self._strangeness.push(strange))[:, 0]
         tracked = _ramp(signs[:, QUALITY], _POOR_TRACKING, _GOOD_TRACKING)
-        return tracked * alive * _ramp(motion, MOVING / 2, MOVING) * _ramp(strange, _STRANGE, _FAMILIAR)
+        return tracked * alive * _ramp(motion, MOVING / 2, MOVING), _ramp(strange, _STRANGE, _FAMILIAR)
 
 
 def is_familiar(signs: Floats) -> bool:
     return float(np.median(signs[:, STRANGENESS])) < math.sqrt(_FAMILIAR * _STRANGE)
+
+
+def flattened(lips: Floats, shares: Floats) -> Floats:
+    """With that share of the differences between speech states. Silence keeps its lead or its lag."""
+    best = lips[:, SILENCE + 1 :].max(axis=1, keepdims=True)
+    return np.hstack([lips[:, : SILENCE + 1], best + shares[:, None] * (lips[:, SILENCE + 1 :] - best)])
 
 
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:

@@ -10,9 +10,15 @@ from lipwise.features.mfcc import HOP, WINDOW
 from lipwise.media.stream import MOUTH_SHAPE, SAMPLE_RATE, Mouth, Samples, to_samples
 from lipwise.numeric import Floats, Ints, Pixels, affine
 
+MOUTH_CENTRE, MOUTH_WIDTH = 0.03j, 0.43
+"""Of the crop, in face widths from between the lips."""
+_FACE = np.array([[-0.42, -0.75], [0.42, -0.75], [0.42, 0.3], [-0.42, 0.3]])
+"""From the top of the forehead to the chin, in the same units."""
 STATICS = 96
 TIME_CONSTANTS = (0.12, 1.0)
 DIMENSIONS = STATICS * (1 + len(TIME_CONSTANTS))
+THUMBNAIL = (MOUTH_SHAPE[0] // 2, MOUTH_SHAPE[1] // 2)
+WITH_THUMBNAIL = STATICS + THUMBNAIL[0] * THUMBNAIL[1]
 WAIT: Samples = to_samples(0.045)
 """How long a step waits for the picture after it. Without one it takes the picture before."""
 _STALE: Samples = to_samples(0.25)
@@ -57,13 +63,37 @@ def level_contrast(crops: Pixels | Floats) -> Floats:
     return pixels
 
 
-def describe(mouths: Sequence[Mouth]) -> tuple[Ints, Floats, Floats]:
-    """Times, DCTs and qualities. The quality is 0 where there is no face."""
+def statics_of(crops: Pixels | Floats, thumbnails: bool) -> Floats:
+    """Each crop's DCTs and perhaps, after them, its pixels at half size."""
+    pixels = level_contrast(crops)
+    dcts = affine(pixels, _basis(), np.zeros(STATICS, np.float32))
+    if not thumbnails:
+        return dcts
+    pairs = (pixels[:, ::2] + pixels[:, 1::2]).reshape(len(crops), THUMBNAIL[0], 2, THUMBNAIL[1])
+    return np.hstack([dcts, (pairs[:, :, 0] + pairs[:, :, 1]).reshape(len(crops), -1) / 4])
+
+
+def split_thumbnails(frames: Floats) -> tuple[Floats, Floats]:
+    """The frames of the DCTs alone, and the thumbnails with their deltas as (steps, height, width, 3)."""
+    groups = frames.reshape(len(frames), 1 + len(TIME_CONSTANTS), WITH_THUMBNAIL)
+    images = groups[:, :, STATICS:].reshape(len(frames), 1 + len(TIME_CONSTANTS), *THUMBNAIL)
+    return groups[:, :, :STATICS].reshape(len(frames), DIMENSIONS), images.transpose(0, 2, 3, 1)
+
+
+def describe(mouths: Sequence[Mouth], thumbnails: bool = False) -> tuple[Ints, Floats, Floats]:
+    """Times, statics and qualities. The quality is 0 where there is no face."""
     blank = np.zeros(MOUTH_SHAPE, np.uint8)
     crops = np.array([blank if mouth.crop is None else mouth.crop for mouth in mouths])
-    statics = affine(level_contrast(crops), _basis(), np.zeros(STATICS, np.float32))
     qualities = np.array([0 if m.crop is None else max(m.quality, 1e-3) for m in mouths], np.float32)
-    return np.array([mouth.time for mouth in mouths]), statics, qualities
+    return np.array([mouth.time for mouth in mouths]), statics_of(crops, thumbnails), qualities
+
+
+def face_bounds(corners: Floats) -> Floats:
+    """The left, top, width and height of the face around a `Mouth`'s corners, in their units."""
+    corners = corners.reshape(4, 2)
+    axes = (corners[[1, 3]] - corners[0]) / (MOUTH_WIDTH * np.array([[1], [MOUTH_SHAPE[0] / MOUTH_SHAPE[1]]]))
+    outline = (corners.mean(axis=0) + (_FACE - [0, MOUTH_CENTRE.imag]) @ axes).clip(0, 1)
+    return np.concatenate([outline.min(axis=0), np.ptp(outline, axis=0)])
 
 
 def motion(frames: Floats) -> Floats:
@@ -74,12 +104,12 @@ def motion(frames: Floats) -> Floats:
 class LipFrontEnd:
     """Pictures at any rate in, one frame per step out."""
 
-    def __init__(self, step: Samples, first: int = 0) -> None:
-        self._step = step
+    def __init__(self, step: Samples, first: int = 0, width: int = STATICS) -> None:
+        self._step, self._width = step, width
         self.end = first
         """The next step to be given."""
         self._times: Ints = np.array([-2 * _STALE])
-        self._statics: Floats = np.zeros((1, STATICS), np.float32)
+        self._statics: Floats = np.zeros((1, width), np.float32)
         self._qualities: Floats = np.zeros(1, np.float32)
         self._deltas: list[ExponentialDelta] = []
 
@@ -93,7 +123,7 @@ class LipFrontEnd:
         return max(self.end, steps_before(clock - WAIT, self._step))
 
     def advance(self, end: int) -> tuple[Floats, Floats]:
-        """Frames (steps, `DIMENSIONS`) up to step `end`, and their qualities: 0 where no face is seen."""
+        """The statics and their deltas up to step `end`, and their qualities: 0 where no face is seen."""
         now = step_times(self.end, end, self._step)
         times, self.end = self._times, max(end, self.end)
         before = np.searchsorted(times, now, "right") - 1
@@ -110,7 +140,7 @@ class LipFrontEnd:
                 self._qualities[kept],
             )
 
-        frames = np.zeros((len(now), DIMENSIONS), np.float32)
+        frames = np.zeros((len(now), self._width * (1 + len(TIME_CONSTANTS))), np.float32)
         seen = qualities > 0
         edges = [*np.flatnonzero(np.diff(seen, prepend=~seen[:1])).tolist(), len(now)]
         for run in map(slice, edges, edges[1:]):
@@ -118,6 +148,6 @@ class LipFrontEnd:
                 self._deltas = []  # A face that is found again starts with no past.
                 continue
             seconds = self._step / SAMPLE_RATE
-            self._deltas = self._deltas or [ExponentialDelta(STATICS, c, seconds) for c in TIME_CONSTANTS]
+            self._deltas = self._deltas or [ExponentialDelta(self._width, c, seconds) for c in TIME_CONSTANTS]
             frames[run] = np.hstack([statics[run], *(delta.push(statics[run]) for delta in self._deltas)])
         return frames, qualities

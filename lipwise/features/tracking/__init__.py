@@ -1,14 +1,17 @@
-"""Follows one face from picture to picture and cuts out its mouth."""
+"""Follows faces from picture to picture and cuts out their mouths."""
+
+from collections.abc import Iterator
 
 import cv2
 
-from lipwise.features.tracking.face_search import FaceSearch
-from lipwise.features.tracking.faces import fit_face, is_face
+from lipwise.features.lips import MOUTH_CENTRE, MOUTH_WIDTH
+from lipwise.features.tracking.face_search import CompanySearch, FaceSearch
+from lipwise.features.tracking.faces import SAME_PLACE, fit_face, is_face
 from lipwise.features.tracking.patches import Pose, Spot, Template, Window, likeness
 from lipwise.media.stream import MOUTH_SHAPE, Mouth, Picture, to_samples
 from lipwise.numeric import Pixels
 
-_MOUTH = Window(0.03j, 0.43, MOUTH_SHAPE)
+_MOUTH = Window(MOUTH_CENTRE, MOUTH_WIDTH, MOUTH_SHAPE)
 _EYELIDS = Spot(0.172, -0.4, 0.08, 0.045)
 _UPPER_FACE = Window(-0.31j, 0.68, (22, 34), 2, ignored=(_EYELIDS,))
 _ROUGH_FACE = Window(-0.32j, 0.64, (11, 16), 2)
@@ -27,11 +30,10 @@ _MOST_FITS = 10
 _CONFIRM_AFTER = to_samples(3)
 _GIVE_UP_AFTER = to_samples(8)
 _WAIT_FOR_RETURN = to_samples(1.5)
+_WAIT_FOR_COMPANY = to_samples(0.3)
 _FIRST_SIGN_OF_LIFE = to_samples(3)
 _NEXT_SIGN_OF_LIFE = to_samples(30)
 _STILL_LIKENESS = 0.985
-_SAME_PLACE = 0.5
-"""In face widths."""
 _STRAY_FIT = 2.5
 """In pixels of the crop. An open mouth can move one fit this far, but seldom two in a row."""
 
@@ -158,11 +160,40 @@ class MouthTracker:
         self._face: _Face | None = None
         self._in_view = False
         self._rival: _Portrait | None = None
+        self._company_search = CompanySearch()
+        self._company: list[_Face | None] = []
+
+    def track_all(self, picture: Picture, most: int) -> list[Mouth]:
+        """What `track` gives, then the mouths of other faces. Each keeps its place in the list."""
+        mouths = [self.track(picture)]
+        known = [self._face.pose] if self._face and self._in_view else []
+        for place, face in enumerate(self._company):
+            if face and face.follow(picture) and all(face.pose.distance(pose) > SAME_PLACE for pose in known):
+                known.append(face.pose)
+                mouths.append(face.mouth(picture))
+                continue
+            mouths.append(Mouth(picture.time, None))
+            if face and picture.time - face.seen_at > _WAIT_FOR_COMPANY:
+                self._company[place] = None
+                self._company_search.restart()
+        if known and sum(face is not None for face in self._company) < most - 1:
+            for pose in self._company_search.faces(picture, known):
+                if None not in self._company and len(mouths) < most:
+                    self._company.append(None)
+                    mouths.append(Mouth(picture.time, None))
+                if None in self._company:
+                    place = self._company.index(None)
+                    self._company[place] = found = _Face(picture, pose)
+                    mouths[1 + place] = found.mouth(picture)
+        return mouths
+
+    def _others(self, picture: Picture) -> Iterator[Pose]:
+        return self._search.faces(picture, [face.pose for face in self._company if face])
 
     def track(self, picture: Picture) -> Mouth:
         face = self._face
         if face and face.follow(picture):
-            if picture.time > face.alive_until:
+            if picture.time > face.alive_until and not any(self._company):
                 face = self._moving_rival(picture, face) or face
             else:
                 self._rival = None
@@ -174,16 +205,16 @@ class MouthTracker:
             face = self._face = None
             self._search.restart()
         self._in_view = False
-        for pose in self._search.faces(picture):
-            if not face or face.pose.distance(pose) < _SAME_PLACE or face.resembles(picture.pixels, pose):
+        for pose in self._others(picture):
+            if not face or face.pose.distance(pose) < SAME_PLACE or face.resembles(picture.pixels, pose):
                 self._face, self._in_view = _Face(picture, pose), True
                 return self._face.mouth(picture)
         return Mouth(picture.time, None)
 
     def _moving_rival(self, picture: Picture, face: _Face) -> _Face | None:
         """A face that never moves may be a poster. It gives way to one that does."""
-        for pose in self._search.faces(picture):
-            if face.pose.distance(pose) > _SAME_PLACE:
+        for pose in self._others(picture):
+            if face.pose.distance(pose) > SAME_PLACE:
                 self._rival = self._rival or _Portrait(picture.pixels, pose)
                 break
         if self._rival and self._rival.has_changed(picture.pixels):

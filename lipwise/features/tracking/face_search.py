@@ -1,6 +1,6 @@
 """When to search for a face, and how hard, so that an empty room costs next to nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import cv2
@@ -22,6 +22,8 @@ _STILL_WAIT = to_samples(4)
 _SETTLED = to_samples(1.5)
 _PATIENCE = to_samples(5)
 """A picture that has kept changing this long with no face in it is searched at the busy rate."""
+_COMPANY_LOOKS = (0.19, 0.11)
+_COMPANY_WAIT = to_samples(1)
 _SMALLEST_PICTURE = 32
 _THUMBNAIL = 16
 _BLANK = 1.0
@@ -35,6 +37,10 @@ def _thumbnail(pixels: Pixels) -> Floats:
 
 def _contrast(thumbnail: Floats) -> float:
     return float(cv2.meanStdDev(thumbnail)[1].item())
+
+
+def _differ(thumbnail: Floats, other: Floats) -> bool:
+    return cv2.norm(thumbnail, other, cv2.NORM_INF) > 5 + 0.2 * _contrast(thumbnail)
 
 
 class FaceSearch:
@@ -52,13 +58,13 @@ class FaceSearch:
     def restart(self) -> None:
         self._searched = None
 
-    def faces(self, picture: Picture) -> Iterator[Pose]:
+    def faces(self, picture: Picture, known: Sequence[Pose] = ()) -> Iterator[Pose]:
         """Nothing when no search is due. Looks are taken only as faces are asked for."""
         if min(picture.pixels.shape) < _SMALLEST_PICTURE:
             return
         unsure = []
         for smallest, tilt in self._due(picture):
-            for sighting in find_faces(picture.pixels, smallest, tilt):
+            for sighting in find_faces(picture.pixels, smallest, tilt, known):
                 if sighting.votes >= _SURE_VOTES:
                     yield sighting.pose
                 else:
@@ -72,7 +78,7 @@ class FaceSearch:
         if self._searched is None:
             self._calm_at, changed, cleared = picture.time, True, False
         else:
-            changed = cv2.norm(thumbnail, self._searched, cv2.NORM_INF) > 5 + 0.2 * contrast
+            changed = _differ(thumbnail, self._searched)
             # The light came on, or a video's grey opening has ended.
             cleared = changed and contrast > 2 * _contrast(self._searched)
         if changed:
@@ -91,3 +97,31 @@ class FaceSearch:
         slow_looks = _SLOW_LOOKS if count > 1 else [next(self._slow_looks)]
         self._searched, self._searched_at = thumbnail, picture.time
         return [_QUICK_LOOK, *slow_looks]
+
+
+class CompanySearch:
+    """For more faces beside those being followed: upright ones, when the rest of the picture has changed."""
+
+    def __init__(self) -> None:
+        self._owed: list[float] = []
+        self._searched: Floats | None = None
+        self._due_at: Samples = 0
+
+    def restart(self) -> None:
+        self._searched = None
+
+    def faces(self, picture: Picture, known: Sequence[Pose]) -> list[Pose]:
+        if picture.time < self._due_at:
+            return []
+        if not self._owed:
+            thumbnail, self._due_at = _thumbnail(picture.pixels), picture.time + _SHORTEST_WAIT
+            columns = (np.arange(_THUMBNAIL) + 0.5) * picture.pixels.shape[1] / _THUMBNAIL
+            rest = np.all([abs(columns - pose.origin.real) > abs(pose.axis) for pose in known], axis=0)
+            if self._searched is not None and not _differ(
+                np.where(rest, thumbnail, self._searched), self._searched
+            ):
+                return []
+            self._searched, self._owed = thumbnail, list(_COMPANY_LOOKS)
+        sightings = find_faces(picture.pixels, self._owed.pop(0), 0.0, known)
+        self._due_at = picture.time + (_SHORTEST_WAIT if self._owed else _COMPANY_WAIT)
+        return [sighting.pose for sighting in sightings if sighting.votes >= _SURE_VOTES]

@@ -7,7 +7,7 @@ a face, which ends in the same place from any start nearby.
 import cmath
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,10 @@ _ROLLS = (0, 0.24, -0.24, 0.48, -0.48)
 _LEAST_SKETCH_MATCH = 0.4
 _VOTES_TO_ACQUIRE = 4
 _VOTES_TO_KEEP = 2
+_HEADROOM = 0.2
+"""The search goes on above the picture by this share of its height, for a face cut at the forehead."""
+SAME_PLACE = 0.5
+"""In face widths."""
 
 # A cascade keeps the picture that it is scanning, so threads take turns.
 _cascade_lock = threading.Lock()
@@ -114,13 +118,17 @@ def _levelled(pixels: Pixels, box: Pose) -> Pose:
     return rolled(cmath.phase(best.axis / box.axis))
 
 
-def find_faces(pixels: Pixels, smallest: float, tilt: float = 0.0) -> Iterator[Sighting]:
+def find_faces(
+    pixels: Pixels, smallest: float, tilt: float = 0.0, known: Sequence[Pose] = ()
+) -> Iterator[Sighting]:
     """Largest first, down to `smallest` as a share of the picture's shorter side. `tilt` is in degrees."""
     height, width = pixels.shape
     scale = min(1.0, _SMALLEST_BOX / (smallest * min(height, width)))
-    whole = Window(0, width, (round(height * scale), round(width * scale)))
-    view = Pose(complex(width - 1, height - 1) / 2, cmath.rect(1, math.radians(tilt)))
+    whole = Window(0, width, (round(height * (1 + _HEADROOM) * scale), round(width * scale)))
+    view = Pose(complex(width - 1, height * (1 - _HEADROOM) - 1) / 2, cmath.rect(1, math.radians(tilt)))
     for box in _boxes(whole, pixels, view, 1.2, 2):
+        if any(pose.distance(box) < SAME_PLACE for pose in known):
+            continue
         votes = _votes(pixels, _levelled(pixels, box))
         if len(votes) >= _VOTES_TO_ACQUIRE and (
             pose := fit_face(pixels, Pose(*np.mean(votes, axis=0).tolist()))

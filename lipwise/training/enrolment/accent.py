@@ -6,13 +6,13 @@ import numpy as np
 
 from lipwise.corpus.augment import NoiseMaker, mix
 from lipwise.corpus.parallel import map_shared
+from lipwise.decoding.stream_weights import SHARPNESS
 from lipwise.models.layers import Layers, Projection
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats, Ints
 from lipwise.training.perceptron import Batch, classifying, fit_layers, shuffled_batches
 from lipwise.training.visual.mouths import Filmed, spread_over
-from lipwise.training.visual.stream_weights import SHARPNESS
 
 _CLIPS = 900
 _DIRECTIONS = 128

@@ -3,23 +3,28 @@
 import logging
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lipwise.config import Config
-from lipwise.core.engine import load_model
+from lipwise.core.engine import load_lip_network, load_model
 from lipwise.core.speakers import load_voice_model
 from lipwise.corpus.augment import NoiseMaker, other_voices
 from lipwise.corpus.clips import Clip
 from lipwise.decoding.lip_check import states_said
+from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.errors import LipwiseError
+from lipwise.media.stream import SAMPLE_RATE, to_samples
 from lipwise.models.acoustic.network import Network
 from lipwise.models.model import Model
 from lipwise.models.profiles import OwnLips, Profile
 from lipwise.models.units import SILENCE
 from lipwise.models.visual.lip_statistics import LipStatistics
 from lipwise.models.visual.lips import LipInputs, LipModel
+from lipwise.models.visual.network import LipNetwork
 from lipwise.training.enrolment.accent import fit_accent
 from lipwise.training.visual.mouths import Filmed, choose_inputs, fit_appearance
 from lipwise.training.visual.stream_weights import fit_weighting
@@ -29,12 +34,13 @@ log = logging.getLogger(__name__)
 LEAST_SECONDS_OF_LIPS = 10
 _WORST_FIT = -2.5
 """Nats a step below the best states. Under it, the sound does not say the transcript."""
+_FOR_DELAY = to_samples(60)
 _MASK_SIZE = 96
 _COPIES = 6
 _FOLDS = 4
 
 
-def _aligned(clips: Sequence[Clip], model: Model) -> list[Filmed]:
+def aligned(clips: Sequence[Clip], model: Model) -> list[Filmed]:
     chains, filmed = model.units.chains({word for clip in clips for word in clip.words}), []
     for clip in clips:
         scores = model.acoustic_stream().push(clip.sound, last=True).scores
@@ -59,8 +65,27 @@ def _gather(
     return statistics
 
 
+def _in_step(clips: Sequence[Clip], model: Model, network: LipNetwork) -> list[Clip]:
+    """With the camera's delay taken out, as it will be when the lips are read."""
+    scorer = TwoStreamScorer(model, Config(), False, network)
+    for clip in takewhile(lambda _: scorer.clock < _FOR_DELAY, clips):
+        start = scorer.clock
+        for mouth in clip.mouths:
+            if mouth.time < len(clip.sound):
+                scorer.watch(replace(mouth, time=start + mouth.time))
+        for first in range(0, len(clip.sound), SAMPLE_RATE):
+            scorer.listen(clip.sound[first : first + SAMPLE_RATE], None, gap=False, last=False)
+    delay = to_samples(scorer.camera_delay or 0)
+    return [replace(c, mouths=[replace(m, time=m.time - delay) for m in c.mouths]) for c in clips]
+
+
 def learn_lips(clips: Sequence[Clip], model: Model) -> OwnLips:
-    filmed, rng = _aligned(clips, model), np.random.default_rng(0)
+    """What is learned is added to the lip network's scores. Where there is none, it needs stream weights."""
+    network = load_lip_network(model)
+    filmed, rng = (
+        aligned(_in_step(clips, model, network) if network else clips, model),
+        np.random.default_rng(0),
+    )
     seconds = sum(int(np.sum(clip.labels != SILENCE)) for clip in filmed) * model.step_seconds
     if seconds < LEAST_SECONDS_OF_LIPS or len(filmed) < 2:
         raise LipwiseError(
@@ -70,16 +95,16 @@ def learn_lips(clips: Sequence[Clip], model: Model) -> OwnLips:
     inputs, kinships = choose_inputs(filmed, _MASK_SIZE, rng), model.units.kinships
     folds = [filmed[i::_FOLDS] for i in range(min(_FOLDS, len(filmed)))]
     parts = [_gather(fold, inputs, model.units.state_count, rng) for fold in folds]
+    noises = NoiseMaker(other_voices([clip.sound for clip in filmed], rng))
+    statistics = LipStatistics.total(parts)
+    accent = fit_accent(filmed, model, noises) if isinstance(model.scorer, Network) else ()
+    reader = LipModel(inputs, (statistics.classifier(kinships),), fit_appearance(filmed, rng), accent=accent)
+    if network:
+        return OwnLips(reader, statistics)
     unseen = []
     for i, fold in enumerate(folds):
         last = LipStatistics.total(parts[:i] + parts[i + 1 :]).classifier(kinships)
         unseen += [(clip, last(inputs.of_clip(*clip.frames()))) for clip in fold[:20]]
-    noises, statistics = (
-        NoiseMaker(other_voices([clip.sound for clip in filmed], rng)),
-        LipStatistics.total(parts),
-    )
-    accent = fit_accent(filmed, model, noises) if isinstance(model.scorer, Network) else ()
-    reader = LipModel(inputs, (statistics.classifier(kinships),), fit_appearance(filmed, rng), accent=accent)
     return OwnLips(fit_weighting(model, reader, unseen, noises, 0), statistics)
 
 

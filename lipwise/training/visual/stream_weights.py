@@ -7,7 +7,7 @@ import numpy as np
 
 from lipwise.corpus.augment import NoiseMaker, excerpt, mix, pick
 from lipwise.corpus.parallel import map_shared
-from lipwise.decoding.stream_weights import CUES, Cues, fuse, posteriors
+from lipwise.decoding.stream_weights import CUES, SHARPNESS, Cues, fuse, posteriors
 from lipwise.media.stream import Decibels
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
@@ -20,8 +20,6 @@ _LOG_ODDS = np.linspace(-4, 4, 9)
 """The weights at which each step's loss is worked out. Between them it is interpolated."""
 _SECONDS = 1800
 _STEPS_KEPT = 0.35
-SHARPNESS = 2.0
-"""Both streams' scores are about half of true log likelihoods."""
 _CAUTION = 0.8
 """In quiet the ears are enough, and the camera in use may be worse than the one in training."""
 _HIDDEN, _BATCH, _UPDATES = 12, 256, 1500
