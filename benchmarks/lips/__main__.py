@@ -1,11 +1,14 @@
-"""What the lips add on GRID: with a trained model, after enrolment, and after learning.
+"""What the lips add on GRID: for strangers, after enrolment and learning, and with a trained model.
 
-python -m benchmarks.lips [--work DIR] [--rows trained require] [--every 10]
+python -m benchmarks.lips [--work DIR] [--rows strangers require] [--every 10]
 
-`trained` is a word model from s1-train. `enrolled` is the bundled model with a profile from s1-enroll, and
-`learned` is that profile after --learn on the other training clips. Tests are on s1-dev unless named.
+`bundled` has no profile. `left-out` is the same with a lip network that never saw the talkers that it is tested
+on, and needs PyTorch to be made. `enrolled` has a profile from s1-enroll, `enrolled-10` from its first ten clips,
+and `learned` is `enrolled` after --learn on the other training clips. `trained` is a word model from s1-train.
+Tests are on s1-dev unless named. --work keeps all these, and the tracked mouths, for the next run.
 """
 
+import importlib
 import tempfile
 import zlib
 from collections import defaultdict
@@ -17,10 +20,11 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from joblib import Memory
 
 from benchmarks.lips import views
 from benchmarks.lips.setup import Setup
-from benchmarks.targets import Figure, hundredths, on_all, options, print_figures, wer
+from benchmarks.targets import Figure, on_all, options, print_figures, wer
 from lipwise.config import FrameSelection, Streams
 from lipwise.core.engine import Engine
 from lipwise.corpus.clips import Clip
@@ -29,12 +33,15 @@ from lipwise.evaluation.attempts import attempt, variant
 from lipwise.evaluation.conditions import Condition, Noise, recorded_noise, spoken_noise
 from lipwise.evaluation.measures import Attempt, Measures, measure
 from lipwise.evaluation.references import Reference, read_references
-from lipwise.media.files import read_media, read_sound
-from lipwise.media.stream import Picture, to_seconds
+from lipwise.grammar.language import load_grammar
+from lipwise.media.files import read_sound
+from lipwise.media.stream import Mouth, shifted, to_seconds
 from lipwise.numeric import Flags, Floats
 
 SNRS = (10, 5, 0, -5, -10)
 SLACK = 0.5
+HALF = -1.0
+"""As a target for the WER: half of that by ear."""
 REPLAYED = 8
 
 
@@ -45,7 +52,9 @@ class Case(NamedTuple):
     snr: float = 0
     files: str = "s1-dev"
     view: str = "clear"
-    """Or covered, frozen, still, or dubbed: a clear view with another sentence's sound."""
+    """As in `views.seen`."""
+    earlier: int = 0
+    """How many other clips come before each, in one stream."""
     require_lips: bool = False
     frames: str = "NmRMR"
     """Or all, or random."""
@@ -56,11 +65,16 @@ class Case(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.system}, {'lips' if self.streams == 'video' else self.streams}, {self.heard}"
+        streams = "lips" if self.streams == "video" else self.streams
+        view = f", {self.view}" * (self.view != "clear") + ", in a stream" * bool(self.earlier)
+        return f"{self.system}{' on crema' * (self.files == 'crema')}, {streams}, {self.heard}{view}"
 
     @property
     def by_ear(self) -> "Case":
-        return self._replace(streams="audio", view="clear")
+        return self._replace(streams="audio", view="clear", earlier=0)
+
+
+LEFT_OUT = Case("left-out", files="left-out")
 
 
 class Check(NamedTuple):
@@ -81,6 +95,14 @@ class Outcome(NamedTuple):
     @property
     def accepted(self) -> float:
         return 100 * self.measures.accepted
+
+    @property
+    def right(self) -> float:
+        return 100 * (self.measures.commands_right or 0)
+
+    @property
+    def wrong(self) -> float:
+        return 100 * self.measures.files_with_a_wrong_final
 
 
 class RandomJudge:
@@ -107,37 +129,44 @@ def _engine_for(case: Case, base: Engine) -> Engine:
 class Job:
     engines: dict[Case, Engine]
     noises: dict[str | None, Noise | None]
-    dubs: dict[str, Path]
+    others: dict[str, list[Reference]]
+    """For each file, clips of other sentences: first its partner, then those that may come before it."""
+    film: Callable[..., list[Mouth]]
+
+    def _clip(self, case: Case, references: list[Reference]) -> Clip:
+        sounds, mouths = [], []
+        for reference in references:
+            sound, start = read_sound(reference.path), sum(map(len, sounds))
+            sounds.append(Condition(self.noises[case.noise], case.snr).apply(sound, reference))
+            own = views.seen(case.view, reference.path, self.others[reference.name][0].path, self.film)
+            mouths += [shifted(mouth, start) for mouth in own]
+        sound = np.concatenate(sounds)
+        return Clip(
+            references[-1].name, (), sound, [mouth for mouth in mouths if 0 <= mouth.time < len(sound)]
+        )
 
     def __call__(self, reference: Reference) -> list[Attempt]:
-        sound, wanted = read_sound(reference.path), {case.view for case in self.engines}
-        pictures = [item for item in read_media(reference.path) if isinstance(item, Picture)]
-        clear = views.tracked(pictures)
-        mouths = {"clear": clear, "dubbed": clear}
-        if "still" in wanted:
-            mouths["still"] = views.still(clear)
-        if "covered" in wanted:
-            mouths["covered"] = views.tracked(views.covered(pictures, clear))
-        if "frozen" in wanted:
-            mouths["frozen"] = views.tracked(views.frozen(pictures))
-        attempts = []
+        attempts, seconds = [], to_seconds(len(read_sound(reference.path)))
         for case, engine in self.engines.items():
-            said = read_sound(self.dubs[reference.name]) if case.view == "dubbed" else sound
-            heard = Condition(self.noises[case.noise], case.snr).apply(said, reference)
-            attempts.append(attempt(engine, Clip(reference.name, (), heard, mouths[case.view]), reference))
+            earlier = self.others[reference.name][1 : 1 + case.earlier]
+            made = attempt(engine, self._clip(case, [*earlier, reference]), reference)
+            attempts.append(
+                replace(made, results=[r for r in made.results if r.end > made.seconds - seconds])
+            )
         return attempts
 
 
-def _plain(
-    case: Case, most: float | None, accepted: float | None = None, wrong: float | None = None
-) -> Check:
-    def figures(found: Outcome) -> Iterator[Figure]:
+def _plain(case: Case, most: float | None, right: float | None = None, wrong: float | None = None) -> Check:
+    def figures(found: Outcome, ear: Outcome) -> Iterator[Figure]:
         spread = " to ".join(f"{100 * end:.1f}" for end in found.measures.wer.interval)
-        yield Figure(f"{case.name}: WER %", found.wer, target=most, beside=f"95% interval {spread}")
-        yield Figure(f"{case.name}: accepted %", found.accepted, "at least", accepted)
-        yield Figure(f"{case.name}: wrong finals %", hundredths(found.measures.wrong_finals), target=wrong)
+        beside = f"by ear {ear.wer:.1f}; 95% interval {spread}"
+        yield Figure(
+            f"{case.name}: WER %", found.wer, target=ear.wer / 2 if most == HALF else most, beside=beside
+        )
+        yield Figure(f"{case.name}: right %", found.right, "at least", right, f"by ear {ear.right:.1f}")
+        yield Figure(f"{case.name}: wrong %", found.wrong, target=wrong, beside=f"by ear {ear.wrong:.1f}")
 
-    return Check([case], figures)
+    return Check([case, case.by_ear], figures)
 
 
 def _against(label: str, case: Case, rivals: list[Case], limit: Callable[[float], float]) -> Check:
@@ -155,43 +184,79 @@ def _no_worse(label: str, case: Case, *rivals: Case) -> Check:
     return _against(label, case, [case.by_ear, *rivals], lambda best: best + SLACK)
 
 
+def strangers() -> Iterator[Check]:
+    for case, right in (LEFT_OUT, 40), (Case("bundled"), 25):
+        yield _plain(case, None)
+        for noise in ("babble", "talker"):
+            yield _plain(case._replace(noise=noise), HALF, right, 5)
+
+
+def crema() -> Iterator[Check]:
+    """Words that GRID lacks, among 50 sentences of the `home` grammar."""
+    case = Case("bundled", files="crema")
+    for noise, snr in (None, 0), ("babble", 5), ("babble", 0), ("talker", 5), ("talker", 0):
+        yield _harmless(case._replace(noise=noise, snr=snr))
+    yield _required("crema", case, "clear", 5)
+
+
 def trained() -> Iterator[Check]:
-    yield _plain(Case("trained"), 1.5, accepted=90)
+    yield _plain(Case("trained"), 1.5)
     yield _plain(Case("trained", "video"), 6)
     yield _plain(Case("trained", "both", "white", -5), 4)
-    yield _plain(Case("trained", "both", "babble", 0), 5, accepted=60, wrong=10)
+    yield _plain(Case("trained", "both", "babble", 0), 5, right=80)
 
 
 def enrolled() -> Iterator[Check]:
-    case = Case("enrolled", "both", "babble", 0)
-    yield _plain(case, 12)
-    yield _against(f"{case.name}, against half of audio", case, [case.by_ear], lambda audio: audio / 2)
-    yield _plain(Case("enrolled", "video"), None)
+    yield _plain(Case("enrolled"), None)
+    yield _plain(Case("enrolled", "both", "babble", 0), 12, right=55)
+    yield _plain(Case("enrolled-10", "both", "babble", 0), None, right=40)
 
 
 def learned() -> Iterator[Check]:
     yield _plain(Case("learned", "both", "babble", 0), 7)
-    yield _plain(Case("learned", "video"), None)
+
+
+def late(system: str) -> Iterator[Check]:
+    def check(case: Case, share: float) -> Check:
+        def figures(found: Outcome, in_step: Outcome) -> Iterator[Figure]:
+            beside = f"in step {in_step.right:.1f}; WER {found.wer:.1f}, in step {in_step.wer:.1f}"
+            yield Figure(f"{case.name}: right %", found.right, "at least", share * in_step.right, beside)
+
+        return Check([case, case._replace(view="clear")], figures)
+
+    for milliseconds in (80, 160, 300):
+        yield check(Case(system, "both", "babble", view=f"{milliseconds} ms late"), 0.75)
+    yield check(Case(system, "both", "babble", view="300 ms late", earlier=2), 0.9)
 
 
 def sweep(system: str) -> Iterator[Check]:
     for noise, snr in [(None, 0), *((noise, snr) for noise in ("white", "babble", "talker") for snr in SNRS)]:
         case = Case(system, "both", noise, snr)
-        yield _no_worse(case.name, case, Case(system, "video"))
+        yield _no_worse(case.name, case, *[Case(system, "video")] * (system != "bundled"))
 
 
-def spoiled() -> Iterator[Check]:
-    for system in ("trained", "enrolled"):
-        for noise in (None, "babble"):
-            case = Case(system, "both", noise)
-            yield _no_worse(f"{case.name}, covered mouth", case._replace(view="covered"))
-            yield _no_worse(f"{case.name}, frozen picture", case._replace(view="frozen"))
+def _harmless(case: Case) -> Check:
+    def figures(found: Outcome, ear: Outcome) -> Iterator[Figure]:
+        beside = f"WER {found.wer:.1f}, by ear {ear.wer:.1f}"
+        yield Figure(f"{case.name}: right %", found.right, "at least", ear.right - 2, beside)
+        yield Figure(f"{case.name}: wrong %", found.wrong, target=ear.wrong)
+
+    return Check([case, case.by_ear], figures)
 
 
-def strangers() -> Iterator[Check]:
+def spoiled(system: str) -> Iterator[Check]:
     for noise in (None, "babble"):
-        case = Case("enrolled", "both", noise, files="others")
-        yield _no_worse(f"{case.name}, strangers", case)
+        for view in (
+            "160 ms late",
+            "mirrored",
+            "side-lit",
+            "5 fps",
+            "appearing",
+            "dubbed",
+            "still",
+            "covered",
+        ):
+            yield _harmless(Case(system, "both", noise, view=view))
 
 
 def _required(label: str, plain: Case, view: str, limit: float | None) -> Check:
@@ -208,10 +273,23 @@ def _required(label: str, plain: Case, view: str, limit: float | None) -> Check:
 
 
 def require() -> Iterator[Check]:
-    people = {"s1 enrolled": (Case("enrolled"), 10), "no profile": (Case("bundled", files="others"), None)}
-    for label, (case, dubbed) in people.items():
-        for view, limit in ("clear", 5), ("still", 1), ("frozen", 1), ("dubbed", dubbed):
+    for label, case in {"left-out": LEFT_OUT, "s1": Case("bundled"), "s1 enrolled": Case("enrolled")}.items():
+        for view, limit in ("clear", 5), ("still", 1), ("dubbed", 5):
             yield _required(label, case, view, limit)
+
+
+def faces() -> Iterator[Check]:
+    def check(case: Case) -> Check:
+        def figures(found: Outcome, alone: Outcome) -> Iterator[Figure]:
+            label = f"--require lips, {case.view}: accepted %"
+            yield Figure(
+                label, found.accepted, "at least", alone.accepted - 10, f"alone {alone.accepted:.1f}"
+            )
+
+        return Check([case, case._replace(view="clear")], figures)
+
+    for view in ("beside a silent face", "beside a talking face"):
+        yield check(Case("bundled", view=view, require_lips=True))
 
 
 def _selection(case: Case) -> Check:
@@ -231,8 +309,12 @@ def nmrmr() -> Iterator[Check]:
 
 
 ROWS: dict[str, Callable[[], Iterable[Check]]] = {
-    **{row.__name__: row for row in (trained, enrolled, learned, spoiled, strangers, require, nmrmr)},
-    **{f"sweep-{system}": partial(sweep, system) for system in ("trained", "enrolled")},
+    **{row.__name__: row for row in (strangers, crema, enrolled, learned, trained, require, faces, nmrmr)},
+    **{
+        f"{row.__name__}-{system}": partial(row, system)
+        for row in (late, spoiled, sweep)
+        for system in ("bundled", "enrolled", "trained")
+    },
     "replay": list,
 }
 
@@ -271,20 +353,29 @@ def _outcomes(
     for case in cases:
         by_list[case.files].append(case)
     for name, own in by_list.items():
-        files = read_references(setup.grid / f"{name}.tsv")
-        dubs = {
-            file.name: next(other.path for other in files[i:] + files if other.row.words != file.row.words)
+        files, used = setup.files(name), {case: _engine_for(case, engines[case.system]) for case in own}
+        if name == "crema":
+            rng, home = np.random.default_rng(0), load_grammar("home")
+            phrases = sorted(
+                {" ".join(words) for words in [files[0].row.words, *(home.sample(rng) for _ in range(50))]}
+            )
+            used = {case: engine.parse_grammar("\n".join(phrases)) for case, engine in used.items()}
+        others = {
+            file.name: [other for other in files[i:] + files if other.row.words != file.row.words][:3]
+            or files
             for i, file in enumerate(files)
         }
-        job = Job({case: _engine_for(case, engines[case.system]) for case in own}, noises, dubs)
+        job = Job(used, noises, others, Memory(setup.work / "mouths", verbose=0).cache(views.filmed))
         for case, attempts in zip(own, zip(*on_all(job, files[::every], name), strict=True), strict=True):
             cpu = float(np.median([a.cpu_seconds / a.seconds for a in attempts]))
-            yield case, Outcome(measure(attempts, engines[case.system].grammar), cpu)
+            yield case, Outcome(measure(attempts, used[case].grammar), cpu)
 
 
 def main() -> None:
     parser = options(__doc__, ROWS)
-    parser.add_argument("--work", type=Path, metavar="DIR", help="keep model/, enrolled/ and learned/ there")
+    parser.add_argument(
+        "--work", type=Path, metavar="DIR", help="keep models, profiles and tracked mouths there"
+    )
     arguments = parser.parse_args()
     checks = [check for name in arguments.rows for check in ROWS[name]()]
     cases = dict.fromkeys(case for check in checks for case in check.cases)
@@ -299,6 +390,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    import lips  # Workers can find a job only in a module with a name.
-
-    lips.main()
+    # Workers can find a job only in a module with a name.
+    importlib.import_module("benchmarks.lips.__main__").main()

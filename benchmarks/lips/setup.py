@@ -1,4 +1,4 @@
-"""Makes the model and the profiles that lips.py measures, through the installed command, and times it."""
+"""Makes the model and the profiles that the benchmark measures, through the installed command, and times it."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +16,12 @@ import psutil
 
 from lipwise.config import Config
 from lipwise.core.engine import Engine
-from lipwise.evaluation.references import read_references
+from lipwise.evaluation.references import Reference, read_references
+from lipwise.models.visual.network import LipNetwork
 
 PROFILE = "s1"
+LEFT_OUT = ("s3", "s26", "s31")
+"""The talkers that the `left-out` lip network never sees. They have over a third of its recipe's clips."""
 
 
 class Cost(NamedTuple):
@@ -54,15 +58,15 @@ class Setup:
             (shared / "corpora/grid").absolute(),
             (shared / "grammars/grid.jsgf").absolute(),
         )
-        self._work, self._every = work.absolute(), every
-        self._work.mkdir(parents=True, exist_ok=True)
+        self.work, self._every = work.absolute(), every
+        self.work.mkdir(parents=True, exist_ok=True)
 
     def folder(self, system: str) -> Path:
-        """`trained` is a model. `enrolled` and `learned` are each a LIPWISE_HOME."""
+        """`trained` is a model. `left-out` is a lip network, and the others are each a LIPWISE_HOME."""
         partly = f"-every-{self._every}" if system == "learned" and self._every > 1 else ""
-        folder = self._work / ("model" if system == "trained" else system + partly)
+        folder = self.work / ("model" if system == "trained" else system + partly)
         if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=self._work) as scratch:
+            with tempfile.TemporaryDirectory(dir=self.work) as scratch:
                 cost = self._make(system, Path(scratch) / "made")
                 (Path(scratch) / "made").rename(folder)
             folder.with_suffix(".json").write_text(json.dumps(cost))
@@ -78,19 +82,37 @@ class Setup:
             return run_lipwise(folder, "train", self.grid / "s1-train.tsv", "--out", folder)
         if system == "enrolled":
             return run_lipwise(folder, "enroll", PROFILE, self.grid / "s1-enroll.tsv")
+        if system == "enrolled-10":
+            rows = [f"{r.path}\t{' '.join(r.row.words)}" for r in self.files("s1-enroll")[:10]]
+            (manifest := folder.with_suffix(".tsv")).write_text("\n".join(["path\ttext", *rows]))
+            return run_lipwise(folder, "enroll", PROFILE, manifest)
+        if system == "left-out":
+            options = ["--corpora", self.grid.parent, "--out", folder, "--leave-out", *LEFT_OUT]
+            subprocess.run([sys.executable, "-m", "recipes.lips", *options], check=True)
+            return Cost(0, 0, 0)
         shutil.copytree(self.folder("enrolled"), folder)
         known = {reference.path for reference in read_references(self.grid / "s1-enroll.tsv")}
         others = [r.path for r in read_references(self.grid / "s1-train.tsv") if r.path not in known]
         options = ["--learn", "--profile", PROFILE, "--grammar", self.grammar]
         return run_lipwise(folder, "transcribe", *options, *others[:: self._every])
 
+    def files(self, name: str) -> list[Reference]:
+        if name == "crema":
+            return read_references(self.grid.parent / "crema/dev.tsv")
+        if name == "left-out":
+            distinct = {(r.row.speaker, r.row.words): r for r in self.files("others") + self.files("more")}
+            return [reference for reference in distinct.values() if reference.row.speaker in LEFT_OUT]
+        return read_references(self.grid / f"{name}.tsv")
+
     def engine(self, system: str) -> Engine:
-        """`bundled` has no profile."""
-        personal = system in ("enrolled", "learned")
-        os.environ["LIPWISE_HOME"] = str(self.folder(system) if personal else self._work / "no-one")
+        """`bundled` and `left-out` have no profile."""
+        personal = system in ("enrolled", "enrolled-10", "learned")
+        os.environ["LIPWISE_HOME"] = str(self.folder(system) if personal else self.work / "no-one")
         model = str(self.folder(system)) if system == "trained" else None
         profile = PROFILE if personal else None
         engine = Engine.load(Config(model=model, grammar=str(self.grammar), profile=profile))
+        if system == "left-out":
+            return replace(engine, lip_network=LipNetwork.load(self.folder(system)))
         if engine.lips is None and system != "bundled":
             sys.exit(f"{self.folder(system)} holds no lip model: delete it to have it made again")
         return engine

@@ -45,7 +45,7 @@ class LipNetwork:
     last: Projection
     """Log likelihoods, up to a constant, of silence and of each half of each phone."""
     practice: Ints
-    """The steps of training that had each half-phone beside each neighbour, laid out as `PhoneUnits.halves`."""
+    """Steps of training for each half-phone beside each neighbour, laid out as `PhoneUnits.halves`."""
 
     def embed(self, frames: Floats, images: Floats, qualities: Floats) -> Floats:
         """One row for each step, from that step alone. It is zero where no face is seen."""
