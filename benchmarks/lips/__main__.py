@@ -2,10 +2,10 @@
 
 python -m benchmarks.lips [--work DIR] [--rows strangers require] [--every 10]
 
-`bundled` has no profile. `left-out` is the same with a lip network that never saw the talkers that it is tested
-on, and needs PyTorch to be made. `enrolled` has a profile from s1-enroll, `enrolled-10` from its first ten clips,
-and `learned` is `enrolled` after --learn on the other training clips. `trained` is a word model from s1-train.
-Tests are on s1-dev unless named. --work keeps all these, and the tracked mouths, for the next run.
+`bundled` has no profile. `left-out` is the same with a lip network that never saw the talkers that it is
+tested on, and needs PyTorch to be made. `enrolled` has a profile from s1-enroll, `enrolled-10` from its first
+ten clips, and `learned` is `enrolled` after --learn on the other training clips. `trained` is a word model
+from s1-train. Tests are on s1-dev unless named. --work keeps all these, and the tracked mouths.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""Makes the model and the profiles that the benchmark measures, through the installed command, and times it."""
+"""Makes the model and the profiles that the benchmark measures, through the command, and times it."""
 
 import json
 import os

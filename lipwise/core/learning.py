@@ -13,7 +13,7 @@ from lipwise.events import Result
 from lipwise.models.model import Model
 from lipwise.models.profiles import OwnLips, Profile
 from lipwise.models.visual.stream import QUALITY
-from lipwise.numeric import Ints
+from lipwise.numeric import Flags, Ints
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Learner:
         self._unsaved = 0
         self._lock = threading.Lock()
 
-    def offer(self, result: Result, stretch: ScoredSteps, states: Ints) -> None:
+    def offer(self, result: Result, stretch: ScoredSteps, states: Ints, practised: Flags | None) -> None:
         """Learn from it only if the profile's own voice and face both said it, in quiet."""
         seen = stretch.seen
         if (
@@ -39,7 +39,7 @@ class Learner:
             or np.percentile(stretch.heights, 90) < _LEAST_HEIGHT
             or result.speaker is None
             or result.speaker.name != self._profile.name
-            or lip_objection(stretch, states, None)
+            or lip_objection(stretch, states, practised)
             or not is_familiar(seen.signs)
         ):
             return

@@ -174,7 +174,7 @@ class Recognizer:
         result = self._reporter.result(engine, utterance, weight, speaker, reason)
         result.face = self._face(utterance)
         if engine.learner and not reason and stretch and states is not None:
-            engine.learner.offer(result, stretch, states)
+            engine.learner.offer(result, stretch, states, engine.practised_states)
         return result
 
     def _face(self, utterance: Utterance) -> FaceBox | None:

@@ -15,7 +15,10 @@ from lipwise.numeric import Flags, Floats, Ints
 
 _LEAST_SEEN = 0.7
 _LEAST_MOVING = 0.6
-_KNOWN_SHARES, _LEAST_AGREEMENT = (0.6, 0.9), (0.05, 0.5)
+_LEAST_TRUST = 0.4
+_OF_A_KNOWN_FACE, _OF_A_STRANGER, _OF_NEW_SOUNDS = 0.95, 0.45, -0.6
+"""The least agreement. Lips are read so poorly in sounds that are new to the network that timing must do."""
+_PRACTISED_SHARES = (0.5, 0.85)
 
 
 def states_said(
@@ -35,7 +38,7 @@ def agreement(lip_scores: Floats, states: Ints) -> float:
 def lip_objection(stretch: ScoredSteps, states: Ints | None, practised: Flags | None) -> Reason | None:
     """`states` are what the sound says at each step, and `practised` is as in `LipNetwork`.
 
-    More is asked of sounds that the lip model knows. Where no model knows the face, motion is enough.
+    More is asked of a face, and of sounds, that a model knows. Where none can read the face, motion will do.
     """
     seen = stretch.seen
     if seen is None or (face := seen.signs[:, QUALITY] > 0).mean() < _LEAST_SEEN:
@@ -47,10 +50,12 @@ def lip_objection(stretch: ScoredSteps, states: Ints | None, practised: Flags | 
         return "mouth still"
     if np.mean(signs[:, MOTION] >= MOVING) < _LEAST_MOVING:
         return "lips disagree"
-    known = 1.0 if signs[:, STRANGENESS].any() and is_familiar(signs) else None
-    if practised is not None:
-        known = float(practised[states[states != SILENCE]].mean())
-    if known is None:
+    known = signs[:, STRANGENESS].any() and is_familiar(signs)
+    if practised is None and not known:
         return None
-    least = np.interp(known, _KNOWN_SHARES, _LEAST_AGREEMENT)
-    return "lips disagree" if agreement(seen.scores[face], states[face]) < least else None
+    share = 1 if practised is None else practised[states[states != SILENCE]].mean()
+    least = np.interp(
+        share, _PRACTISED_SHARES, (_OF_NEW_SOUNDS, _OF_A_KNOWN_FACE if known else _OF_A_STRANGER)
+    )
+    agrees = stretch.trust >= _LEAST_TRUST and agreement(seen.scores[face], states[face]) >= least
+    return None if agrees else "lips disagree"

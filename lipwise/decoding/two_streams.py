@@ -168,9 +168,7 @@ class TwoStreamScorer:
             alone = face & (self.gaps.read(start, end) > 0)
             weights[alone], levels[alone], lip_scores[alone] = 0, 1, seen.scores[alone]
         scores[:] = fuse(scores, lip_scores, weights)
-        if (
-            self._network
-        ):  # An acoustic network's scores flatten in noise by themselves, so count in full.
+        if self._network:  # An acoustic network's scores flatten in noise by themselves, so count in full.
             scores /= np.maximum(weights, 1 - weights)[:, None]
 
     def _seen(self, faces: Ints, steps: Ints, known_at: Ints) -> Seen:

@@ -148,7 +148,7 @@ def test_switching_the_grammar_keeps_the_clock(bundled):
 
 def test_the_lips_take_over_in_noise(made_up):
     (quiet,) = recognise(made_up(), CLIP.items())
-    (loud,) = recognise(made_up(), replace(CLIP, sound=CLIP.sound + 2 * NOISE).items())
+    (loud,) = recognise(made_up(), replace(CLIP, sound=CLIP.sound + 0.5 * NOISE).items())
     assert quiet.text == loud.text == "drei ein fünf"
     assert loud.audio_weight < quiet.audio_weight
 

@@ -289,3 +289,67 @@ def test_trackers_in_threads_give_the_same_crops(talkers):
 
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(crops, talkers)), list(map(crops, talkers)))
+
+
+def test_three_faces_are_followed_and_each_keeps_its_place(clip, talkers):
+    tracker, faces = MouthTracker(), (clip, talkers[0], talkers[1])
+    for index in range(50):
+        row = [room(GRID) if place == 1 and index < 10 else f[index] for place, f in enumerate(faces)]
+        mouths = tracker.track_all(Picture(to_samples(index / 25), np.hstack(row)), 3)
+        thirds = [int(3 * mouth.corners[0][0]) for mouth in mouths]
+        if index == 9:
+            early = thirds
+    assert sorted(early) == [0, 2]
+    assert thirds == [*early, 1]
+
+
+def test_a_face_cut_at_the_forehead_is_found(talkers):
+    for frames in talkers:
+        whole = track(frames[:1])[0]
+        corners = outline(whole)
+        top = round(corners.mean().imag - 1.4 * abs(corners[1] - corners[0]))
+        cut = track([frame[top:] for frame in frames[:3]])[-1]
+        assert error(cut, whole, Pose(-1j * top, 1), (GRID[0], GRID[1] - top)) < 3
+
+
+def dressed(frame, corners):
+    """With drawn glasses and a dark cap."""
+    frame, centre, width = frame.copy(), corners.mean(), abs(corners[1] - corners[0]) / 0.43
+
+    def at(x, y):
+        return round(centre.real + x * width), round(centre.imag + y * width)
+
+    for side in (-1, 1):
+        cv2.rectangle(frame, at(0.04 * side, -0.5), at(0.31 * side, -0.34), 30, 2)
+    cv2.line(frame, at(-0.04, -0.45), at(0.04, -0.45), 30, 2)
+    return cv2.rectangle(frame, at(-0.5, -1.1), at(0.5, -0.6), 35, -1)
+
+
+def turned(frame, corners, degrees):
+    """As if the face were painted on a cylinder that turns."""
+    middle, radius = corners.mean().real, abs(corners[1] - corners[0]) / 0.43 * 0.5
+    rows, columns = np.indices(frame.shape, np.float32)
+    across = (columns - middle) / radius
+    angles = (np.arcsin(across.clip(-1, 1)) - math.radians(degrees)).clip(-np.pi / 2, np.pi / 2)
+    source = np.where(abs(across) < 1, middle + radius * np.sin(angles), columns)
+    return cv2.remap(frame, source.astype(np.float32), rows, cv2.INTER_LINEAR)
+
+
+def test_glasses_and_a_cap_do_not_hide_a_face(talkers):
+    found = 0
+    for frames in talkers:
+        plain = track(frames[:1])[0]
+        mouth = track([dressed(frame, outline(plain)) for frame in frames[:10]])[-1]
+        found += mouth.crop is not None and error(mouth, plain) < 5
+    assert found >= 13
+
+
+def test_a_face_is_held_through_a_turn(talkers):
+    held = 0
+    for frames in talkers:
+        corners = outline(track(frames[:1])[0])
+        mouths = track([turned(frames[0], corners, min(30, 2 * index)) for index in range(40)])
+        moved = (outline(mouths[-1]).mean() - corners.mean()).real if mouths[-1].corners else 0
+        width = abs(corners[1] - corners[0]) / 0.43
+        held += all(m.crop is not None for m in mouths) and abs(moved / width - 0.25) < 0.08
+    assert held >= 13

@@ -176,6 +176,11 @@ def test_prompts_are_retaken_until_face_and_words_are_right(own, monkeypatch):
 
     assert "not seen" in read_out(replace(own[0], mouths=[]))[0]
     assert "not heard" in read_out(own[-1])[0]
+    enrolment._prompts[0] = (own[0].words[0], "green", *own[0].words[2:])
+    enrolment._recognizer.switch(enrolment._prompts_engine())
+    assert "not heard" in read_out(own[0])[0]
+    enrolment._prompts[0] = own[0].words
+    enrolment._recognizer.switch(enrolment._prompts_engine())
     assert [read_out(clip) for clip in own[:12]] == [[""]] * 12
     assert enrolment.prompt is None
     assert "lips from 12 clips" in enrolment.save()

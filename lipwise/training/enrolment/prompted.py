@@ -10,6 +10,7 @@ from lipwise.config import Config
 from lipwise.core.engine import Engine
 from lipwise.core.recognizer import Recognizer
 from lipwise.corpus.clips import Clip
+from lipwise.decoding.lip_check import states_said
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Final, Rejected, Result
 from lipwise.grammar.language import one_sentence
@@ -24,7 +25,8 @@ _MOST_PROMPTS, _CANDIDATES, _LONGEST_PROMPT = 80, 600, 16
 _TRIES = 3
 _MARGIN, _LONGEST_TAKE = to_samples(0.5), to_samples(40)
 _THRESHOLD = 0.1
-"""The sentence is known, so only a clear miss is read again."""
+"""The sentence is known, so its confidence need only find it. A wrong word shows in the worst stretch."""
+_WORST_STRETCH, _SLACK = 8.5, 0.5  # nats; nats a step
 
 
 def choose_prompts(vocabulary: Vocabulary, seconds: float) -> list[tuple[str, ...]]:
@@ -79,7 +81,8 @@ class PromptedEnrolment:
 
     def _prompts_engine(self) -> Engine:
         vocabulary = Vocabulary.of(one_sentence(self._prompts[self.done]), self._engine.model)
-        return replace(self._engine, vocabulary=vocabulary, speakers=None)
+        # A face that the lip network reads poorly needs enrolling most, so only its motion is checked.
+        return replace(self._engine, vocabulary=vocabulary, speakers=None, lip_network=None)
 
     def push(self, item: Item) -> str | None:
         """After each attempt: an empty text if it was kept, or else why it was not."""
@@ -105,19 +108,38 @@ class PromptedEnrolment:
         if isinstance(result, Rejected):
             if result.reason in ("no face", "mouth still", "lips disagree"):
                 return "Your mouth was not seen speaking. Face the camera and read it again."
-            self._misses += 1
-            if self._misses < _TRIES:
-                return "Those words were not heard clearly. Please read it again."
-            self._next()
-            return "That one is left out. On to the next."
+            return self._missed()
         start, end = max(self._start, to_samples(result.start) - _MARGIN), to_samples(result.end) + _MARGIN
         sound = np.concatenate(self._sound)[start - self._start : end - self._start]
+        if self._worst_stretch(sound) > _WORST_STRETCH:
+            return self._missed()
         mouths = [
             replace(mouth, time=mouth.time - start) for mouth in self._mouths if start <= mouth.time < end
         ]
         self._clips.append(Clip(f"prompt {self.done + 1}", self._prompts[self.done], sound, mouths))
         self._next()
         return ""
+
+    def _worst_stretch(self, sound: Floats) -> float:
+        """The most that any run of steps is better explained by free states than by the prompt, in nats."""
+        model, chains = self._engine.model, self._engine.vocabulary.chains
+        scores = model.acoustic_stream().push(sound, last=True).scores
+        states = states_said(self._prompts[self.done], scores, chains, model.units.skippable)
+        if states is None:
+            return np.inf
+        free, run, worst = np.zeros(scores.shape[1]), 0.0, 0.0
+        for row, state in zip(scores, states, strict=True):
+            free = np.maximum(free - free.max(), -model.tuning.costs.switch) + row
+            run = max(0.0, run + free.max() - row[state] - _SLACK)
+            worst = max(worst, run)
+        return worst
+
+    def _missed(self) -> str:
+        self._misses += 1
+        if self._misses < _TRIES:
+            return "Those words were not heard clearly. Please read it again."
+        self._next()
+        return "That one is left out. On to the next."
 
     def _next(self) -> None:
         self.done, self._misses = self.done + 1, 0
