@@ -1,9 +1,9 @@
 """Recordings held in memory for training and evaluation: the sound, and the mouth without the face."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +26,17 @@ class Clip:
     words: tuple[str, ...]
     sound: Floats
     mouths: list[Mouth]
-    company: Sequence[Mouth] = ()
-    """The mouths of other faces in the same pictures. Nothing is learned from them."""
+    company: Sequence[Sequence[Mouth]] = ()
+    """For each of `mouths`, those of the other faces in its picture. Nothing is learned from them."""
 
     @property
     def shows_a_face(self) -> bool:
         return 2 * sum(mouth.crop is not None for mouth in self.mouths) > len(self.mouths)
 
     def items(self) -> Iterator[Item]:
-        yield from heapq.merge(self.mouths, self.company, key=lambda mouth: mouth.time)
+        for mouth, others in zip(self.mouths, chain(self.company, repeat(())), strict=False):
+            yield mouth
+            yield from (replace(other, time=mouth.time) for other in others)
         yield Sound(self.sound)
 
 
@@ -50,7 +52,7 @@ def read_clip(
             tracker = tracker or MouthTracker()
             first, *others = tracker.track_all(item, MOST_FACES)
             mouths.append(first)
-            company += others
+            company.append(others)
         elif isinstance(item, Sound | Gap):
             blocks.append(item.samples if isinstance(item, Sound) else np.zeros(item.length, np.float32))
             length += len(blocks[-1])

@@ -60,6 +60,6 @@ class FaceScores:
         general = np.hstack([silence - best, speech])[:, self._half_phones]
         general = (general - general.max(axis=1, keepdims=True)) / SHARPNESS
         if not seen.own.shape[1]:
-            return general
+            return np.asarray(general)
         own = _OWN_SHARE * (seen.own - seen.own.max(axis=1, keepdims=True)) + _GENERAL_SHARE * general
         return np.asarray(general + familiar[:, None] * (own - general))

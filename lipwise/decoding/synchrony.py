@@ -55,7 +55,7 @@ def _compare(heard: Floats, seen: Floats, power: float, out: Floats) -> None:
             for state in range(len(row)):
                 fit += row[state] * seen[t, state]
             out[t, d] = fit
-            total, count = total + fit, count + (fit > 0)
+            total, count = total + float(fit), count + int(fit > 0)
         usual = total / count + _LUCK * seen[t, 1:].mean()
         for d in range(delays):
             out[t, d] = (_CHANCE + (1 - _CHANCE) * out[t, d] / usual) ** power if out[t, d] > 0 else 1

@@ -105,8 +105,8 @@ def test_requiring_lips_checks_a_strangers_words(engine, clips):
 
 @pytest.mark.parametrize("view", ["beside a silent face", "beside a talking face"])
 def test_the_face_that_spoke_is_named_beside_a_larger_one(engine, rows, clips, view):
-    mouths = views.filmed(rows[1].path, view, rows[2].path)
-    (result,) = recognise(engine(require=("lips",), threshold=0.1), [*mouths, Sound(clips[1].sound)])
+    mouths = views.filmed(rows[3].path, view, rows[2].path)
+    (result,) = recognise(engine(require=("lips",), threshold=0.1), [*mouths, Sound(clips[3].sound)])
     assert result.topic == "final"
     assert 450 / 810 < result.face.left < result.face.left + result.face.width < 1
     assert 0.1 < result.face.width < 0.25

@@ -36,8 +36,8 @@ _SKETCH_BRIGHTNESS = {
 }
 _ROLLS = (0, 0.24, -0.24, 0.48, -0.48)
 """Where a fit starts, in radians from the box. From too far off it would pair an eye with a brow."""
-_LEAST_SKETCH_MATCH = 0.4
-_VOTES_TO_ACQUIRE = 4
+_LEAST_SKETCH_MATCH = 0.3
+_VOTES_TO_ACQUIRE = 3
 _VOTES_TO_KEEP = 2
 _HEADROOM = 0.2
 """The search goes on above the picture by this share of its height, for a face cut at the forehead."""
