@@ -124,7 +124,7 @@ def test_lips_reach_the_server(shared):
             sent(address, file_items(clip, sound=True, pictures=pictures, fast=True), clip)
             for pictures in (True, False)
         )
-    assert seen == list(recognise(engine, read_media(clip), clip))
+    assert seen == [msgspec.structs.replace(r, face=None) for r in recognise(engine, read_media(clip), clip)]
     assert [result.topic for result in seen] == ["final"]
     assert [result.reason for result in unseen] == ["no face"]
 

@@ -22,7 +22,7 @@ _STILL_WAIT = to_samples(4)
 _SETTLED = to_samples(1.5)
 _PATIENCE = to_samples(5)
 """A picture that has kept changing this long with no face in it is searched at the busy rate."""
-_COMPANY_LOOKS = (0.19, 0.11)
+_SMALLEST_COMPANY = 0.15
 _COMPANY_WAIT = to_samples(1)
 _SMALLEST_PICTURE = 32
 _THUMBNAIL = 16
@@ -103,7 +103,6 @@ class CompanySearch:
     """For more faces beside those being followed: upright ones, when the rest of the picture has changed."""
 
     def __init__(self) -> None:
-        self._owed: list[float] = []
         self._searched: Floats | None = None
         self._due_at: Samples = 0
 
@@ -113,15 +112,12 @@ class CompanySearch:
     def faces(self, picture: Picture, known: Sequence[Pose]) -> list[Pose]:
         if picture.time < self._due_at:
             return []
-        if not self._owed:
-            thumbnail, self._due_at = _thumbnail(picture.pixels), picture.time + _SHORTEST_WAIT
+        thumbnail, self._due_at = _thumbnail(picture.pixels), picture.time + _SHORTEST_WAIT
+        if self._searched is not None:
             columns = (np.arange(_THUMBNAIL) + 0.5) * picture.pixels.shape[1] / _THUMBNAIL
             rest = np.all([abs(columns - pose.origin.real) > abs(pose.axis) for pose in known], axis=0)
-            if self._searched is not None and not _differ(
-                np.where(rest, thumbnail, self._searched), self._searched
-            ):
+            if not _differ(np.where(rest, thumbnail, self._searched), self._searched):
                 return []
-            self._searched, self._owed = thumbnail, list(_COMPANY_LOOKS)
-        sightings = find_faces(picture.pixels, self._owed.pop(0), 0.0, known)
-        self._due_at = picture.time + (_SHORTEST_WAIT if self._owed else _COMPANY_WAIT)
+        self._searched, self._due_at = thumbnail, picture.time + _COMPANY_WAIT
+        sightings = find_faces(picture.pixels, _SMALLEST_COMPANY, 0.0, known)
         return [sighting.pose for sighting in sightings if sighting.votes >= _SURE_VOTES]
