@@ -97,15 +97,15 @@ def _show_page(service: "Service", sources: Iterable["Source"], args: argparse.N
     import webbrowser
 
     from lipwise.daemon.demo.site import Site
-    from lipwise.daemon.demo.stage import Stage
+    from lipwise.daemon.demo.source import DemoSource
     from lipwise.daemon.transport import web
 
-    stage = Stage(service)
-    site = Site(service, stage)
+    source = DemoSource(service)
+    site = Site(service, source)
     with web.serving(site, f"127.0.0.1:{args.port}") as url:
         print(f"The demo is at {url}/{site.token}/ until you press Ctrl-C.", flush=True)
         # With no screen, webbrowser would start a text browser in this terminal.
         screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
         if screen and not args.no_browser:
             threading.Thread(target=webbrowser.open, args=[f"{url}/{site.ticket}"], daemon=True).start()
-        service.run(stage.showing(sources))
+        service.run(source.showing(sources))

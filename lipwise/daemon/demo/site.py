@@ -1,29 +1,28 @@
-"""The demo's web site. It shows a camera, so every path begins with a secret token."""
+"""The demo's web site. It shows a camera, so every path begins with a secret token.
 
-import base64
+Pages ask for the scene again and again. Streams would use up a browser's six connections at six tabs.
+"""
+
 import secrets
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections import deque
 from http import HTTPStatus
-from itertools import count, zip_longest
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
-import cv2
 import msgspec
-import numpy as np
 
-from lipwise.daemon.demo.stage import Stage, View
+from lipwise.daemon.demo.choices import Choices
+from lipwise.daemon.demo.noise import AddedNoise, noise_loop
+from lipwise.daemon.demo.source import DemoSource
 from lipwise.daemon.service import Service
 from lipwise.daemon.transport.web import FORBIDDEN, NOT_FOUND, Response
 from lipwise.errors import LipwiseError
-from lipwise.events import Event, Status
-from lipwise.grammar.language import Grammar
-from lipwise.numeric import Pixels
+from lipwise.events import Event, Final, Partial, Status
+from lipwise.media.stream import Decibels, Seconds
 
-FRAME_SECONDS = 0.04
-PREVIEW_WIDTH = 640
+FACE_MARKED_FOR: Seconds = 3.0
 _FILES = {
     "": ("page.html", "text/html"),
     "page.css": ("page.css", "text/css"),
@@ -31,28 +30,54 @@ _FILES = {
 }
 
 
-class _Noise(msgspec.Struct):
-    level: Annotated[float, msgspec.Meta(ge=-90, le=0)] | None
+class _Seen(msgspec.Struct):
+    """The numbers of the last event and picture that a page has."""
+
+    event: int = 0
+    picture: int = 0
 
 
-class _Enrol(msgspec.Struct):
+class _Person(msgspec.Struct):
+    name: str
+    again: bool = False
+
+
+class _ProfileChoice(msgspec.Struct):
     name: str | None
 
 
+class _OwnPhrases(msgspec.Struct):
+    text: str
+
+
+class _LastCommand(NamedTuple):
+    final: Final
+    level: Decibels | None
+    arrived: float
+
+
 class Site:
-    def __init__(self, service: Service, stage: Stage) -> None:
+    """All that a page shows is kept here, so every tab shows the same, and a reload loses nothing."""
+
+    def __init__(self, service: Service, source: DemoSource) -> None:
         self.token = secrets.token_urlsafe(18)
         self.ticket: str | None = secrets.token_urlsafe(18)
         """Leads to the token once. A browser is started with it, as any user can see a command line."""
-        self._service, self._stage = service, stage
+        self._service, self._source, self._choices = service, source, Choices(source)
         self._events: deque[Event] = deque(maxlen=200)
-        self._phrases = example_phrases(service.engine.grammar)
+        self._command: _LastCommand | None = None
         self._numbers = count(1)
         service.sinks.append(self._keep)
 
     def _keep(self, event: Event) -> None:
-        if not isinstance(event, Status):
-            self._events.append(msgspec.structs.replace(event, seq=next(self._numbers)))
+        if isinstance(event, Status):
+            return
+        if isinstance(event, Final):
+            level = self._source.level_between(event.start, event.end)
+            self._command = _LastCommand(event, level, time.monotonic())
+        if self._events and isinstance(self._events[-1], Partial):
+            self._events.pop()
+        self._events.append(msgspec.structs.replace(event, seq=next(self._numbers)))
 
     def __call__(self, path: str, body: bytes | None) -> Response:
         secret, slash, name = path.removeprefix("/").partition("/")
@@ -63,83 +88,74 @@ class Site:
         if not slash:
             return Response(status=HTTPStatus.SEE_OTHER, headers={"Location": f"/{self.token}/"})
         if body is not None:
-            return self._obey(name, body)
-        if name in _FILES:
-            file, kind = _FILES[name]
-            return Response(Path(__file__).with_name(file).read_bytes(), kind=f"{kind}; charset=utf-8")
-        return Response(self._stream(), kind="text/event-stream") if name == "stream" else NOT_FOUND
+            try:
+                return self._answer(name, body)
+            except (ValueError, RecursionError, LipwiseError, OSError) as error:
+                return Response(str(error), HTTPStatus.BAD_REQUEST)
+        if name not in _FILES:
+            return NOT_FOUND
+        file, kind = _FILES[name]
+        return Response(Path(__file__).with_name(file).read_bytes(), kind=f"{kind}; charset=utf-8")
 
-    def _obey(self, name: str, body: bytes) -> Response:
-        try:
-            if name == "noise":
-                self._stage.noise = msgspec.json.decode(body, type=_Noise).level
-            elif name != "enrol":
+    def _answer(self, name: str, body: bytes) -> Response:
+        choices, decode = self._choices, msgspec.json.decode
+        match name:
+            case "scene":
+                scene = self._scene(decode(body, type=_Seen))
+                return Response(msgspec.json.encode(scene), kind="application/json")
+            case "noise":
+                noise = decode(body, type=AddedNoise)
+                noise_loop(noise.kind)  # Made here, so that recognition does not wait for it.
+                self._source.noise = noise
+            case "phrases":
+                choices.use_phrases(decode(body, type=_OwnPhrases).text)
+            case "use":
+                choices.use_profile(decode(body, type=_ProfileChoice).name)
+            case "delete":
+                choices.delete_profile(decode(body, type=_Person).name)
+            case "enrol":
+                person = decode(body, type=_Person)
+                choices.start_enrolment(person.name.strip(), person.again)
+            case "close":
+                choices.end_enrolment()
+            case _:
                 return NOT_FOUND
-            elif (person := msgspec.json.decode(body, type=_Enrol).name) is None:
-                self._stage.end_lesson()
-            else:
-                self._stage.start_lesson(person.strip())
-        except (ValueError, RecursionError, LipwiseError) as error:
-            return Response(str(error), HTTPStatus.BAD_REQUEST)
         return Response("ok")
 
-    def _stream(self) -> Iterator[bytes]:
-        yield _message("hello", {"phrases": self._phrases, "noise": self._stage.noise})
-        seq, shown = 0, None
-        while self._service.state != "stopped":
-            for event in list(self._events):
-                if event.seq > seq:
-                    seq = event.seq
-                    yield _message("event", event)
-            if (view := self._stage.view) and view is not shown:
-                shown = view
-                yield _message("view", _drawn(view))
-            yield _message("scene", self._scene())
-            time.sleep(FRAME_SECONDS)
-
-    def _scene(self) -> dict[str, Any]:
-        stage, engine = self._stage, self._service.engine
-        lesson = stage.lesson
+    def _scene(self, seen: _Seen) -> dict[str, Any]:
+        source, choices = self._source, self._choices
+        engine, preview, enrolment = source.engine, source.preview, source.enrolment
         return {
             "status": self._service.status(),
-            "level": round(stage.level, 1),
-            "live": stage.capture is not None,
-            "reads_lips": engine.lips is not None and engine.config.streams != "audio",
+            "live": source.capture is not None,
+            "events": [event for event in list(self._events) if event.seq > seen.event],
+            "picture": preview and preview.number,
+            "preview": preview.encoded if preview and preview.number != seen.picture else None,
+            "level": source.level,
+            "noise": source.noise,
+            "command": self._last_command(),
+            "reads_lips": engine.reads_lips,
+            "own_lips": engine.lips is not None,
+            "wake_phrase": engine.config.wake_phrase,
+            "examples": choices.examples,
+            "own_phrases": choices.own_phrases,
             "profile": engine.config.profile,
-            "lesson": lesson and lesson.progress(),
+            "profiles": choices.profiles(),
+            "enrolment": enrolment and enrolment.progress(),
         }
 
-
-def example_phrases(grammar: Grammar, most: int = 60) -> list[str]:
-    """Sentences of the grammar, taking each intent in turn."""
-    rng = np.random.default_rng(0)
-    by_intent = defaultdict(list)
-    for words in dict.fromkeys(grammar.sample(rng) for _ in range(10 * most)):
-        meaning = grammar.interpret(words)
-        by_intent[meaning and meaning.intent].append(" ".join(words))
-    rounds: Iterable[tuple[str | None, ...]] = zip_longest(*by_intent.values())
-    return [phrase for phrases in rounds for phrase in phrases if phrase][:most]
+    def _last_command(self) -> dict[str, Any] | None:
+        if not self._command:
+            return None
+        final, level, arrived = self._command
+        fresh = time.monotonic() - arrived < FACE_MARKED_FOR and final.source == self._source.name
+        return {
+            "audio_weight": final.audio_weight,
+            "level": level,
+            "face": final.face if fresh else None,
+            "name": final.speaker and final.speaker.name,
+        }
 
 
 def _equal(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(), secret.encode())
-
-
-def _message(kind: str, content: object) -> bytes:
-    return b"event: %s\ndata: %s\n\n" % (kind.encode(), msgspec.json.encode(content))
-
-
-def _drawn(view: View) -> dict[str, Any]:
-    scale = min(1.0, PREVIEW_WIDTH / max(view.pixels.shape[:2]))
-    preview = np.asarray(cv2.resize(view.pixels, None, fx=scale, fy=scale), np.uint8)
-    crop = view.mouth.crop
-    return {
-        "picture": _image(preview),
-        "mouth": None if crop is None else _image(crop),
-        "corners": [[float(x), float(y)] for x, y in view.mouth.corners],
-    }
-
-
-def _image(pixels: Pixels) -> str:
-    _, jpeg = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 85))
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
