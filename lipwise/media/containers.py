@@ -1,7 +1,7 @@
 """Opens bytes as a media container, by their content alone, and says why where it cannot."""
 
 import io
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import av
 from av.container import InputContainer
@@ -48,9 +48,10 @@ class MediaBytes:
             raise LipwiseError("a playlist, not a recording; give the files that it lists")
         form, options = ("wav", _WAV_OPTIONS) if self._head[8:12] == b"WAVE" else (None, _OPTIONS)
         try:
-            return av.open(self, "r", form, container_options=options, buffer_size=_READ_SIZE, **_ANY_TAGS)
+            opened = av.open(self, "r", form, container_options=options, buffer_size=_READ_SIZE, **_ANY_TAGS)
         except av.FFmpegError as error:
             raise LipwiseError(self._why_unreadable()) from error
+        return cast("InputContainer", opened)
 
     def _why_unreadable(self) -> str:
         if self._head[4:8] == b"ftyp":
