@@ -1,138 +1,188 @@
-"""Fits confidence: a very small network from the decoder's evidence to whether it was right."""
+"""Fits confidence: a very small network from the second look's evidence to whether it was right."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import jiwer
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from lipwise.config import Config
-from lipwise.decoding.confidence import SENTENCE_EVIDENCE, WORD_EVIDENCE
-from lipwise.decoding.decoder import Decoder
-from lipwise.decoding.two_streams import TwoStreamScorer
-from lipwise.decoding.vocabulary import Vocabulary
-from lipwise.grammar.language import Grammar, parse_grammar
-from lipwise.media.stream import to_samples
-from lipwise.models.layers import Projection
-from lipwise.models.model import Calibration, Model
-
-_OBJECTIONS = 8
-_PENALTY = 0.5
-FIRST_GUESS = Calibration(
-    sentence=(Projection.of(np.array([[1, 1, 1, -1, -1, -1, -2, 1, 0, 0, 0.5, 0, 1]]).T, -np.ones(1)),),
-    word=(Projection.of(np.array([[1, 1, 0, 0.3]]).T, np.ones(1)),),
+from lipwise.decoding.commands import CommandListener
+from lipwise.decoding.confidence import (
+    CALIBRATIONS,
+    SENTENCE_EVIDENCE,
+    WORD_EVIDENCE,
+    Calibration,
+    probability,
 )
+from lipwise.decoding.graph import build_graph
+from lipwise.decoding.history import History
+from lipwise.decoding.observations import Observations
+from lipwise.decoding.second_look import same_meaning
+from lipwise.decoding.two_streams import TwoStreamScorer
+from lipwise.decoding.utterances import Utterance
+from lipwise.decoding.vocabulary import Vocabulary
+from lipwise.evaluation.measures import aligned
+from lipwise.grammar.expansions import Choice, Series
+from lipwise.grammar.language import Grammar, _anonymous, one_sentence
+from lipwise.media.stream import Mouth, to_samples
+from lipwise.models import storage
+from lipwise.models.layers import Layers, Projection
+from lipwise.models.model import Model
+from lipwise.models.units import Chain
+from lipwise.numeric import Floats
+
+Words = tuple[str, ...]
+
+_PENALTY, _SCENE_PENALTY = 1.0, 5.0
+_UNDECIDED = Calibration(
+    *((Projection.of(np.zeros((len(kind), 1)), np.zeros(1)),) for kind in (SENTENCE_EVIDENCE, WORD_EVIDENCE))
+)
+"""With it every sentence is held and then rejected, so that both looks at it are seen."""
+
+
+class Claim(NamedTuple):
+    """A grammar to try on a recording."""
+
+    grammar: Grammar | Vocabulary
+    weight: float = 1.0
 
 
 @dataclass
-class Trial:
-    model: Model
-    vocabulary: Vocabulary
-    blocks: list
-    """Scores and levels."""
-    words: tuple[str, ...]
+class Example:
+    """One judgement, and how it should have gone."""
+
+    sentence: Floats
+    right: bool
+    words: Floats
+    words_right: list[bool]
     weight: float
 
-    @classmethod
-    def of(cls, model: Model, grammar: Grammar | Vocabulary, sound, words=(), weight=1.0, mouths=()):
-        senses, size = TwoStreamScorer(model, Config(), live=False), to_samples(3)
-        for mouth in mouths:
-            senses.watch(mouth)
-        blocks = [
-            senses.listen(sound[start : start + size], model.lips, False, start + size >= len(sound))
-            for start in range(0, len(sound), size)
-        ]
-        vocabulary = grammar if isinstance(grammar, Vocabulary) else Vocabulary.of(grammar, model)
-        return cls(model, vocabulary, blocks, tuple(words), weight)
+
+def observe(model: Model, sound: Floats, mouths: Iterable[Mouth] = ()) -> Observations:
+    scorer, size = TwoStreamScorer(model, Config(), live=False), to_samples(3)
+    for mouth in mouths:
+        scorer.watch(mouth)
+    blocks = [
+        scorer.listen(sound[start : start + size], model.lips, False, start + size >= len(sound))
+        for start in range(0, len(sound), size)
+    ]
+    return Observations(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def slots_grammar(slots, extras=()) -> Grammar:
+def slots_grammar(slots: Iterable[Iterable[str]], extras: Iterable[Iterable[str]] = ()) -> Grammar:
     """One word from each slot in turn, and then perhaps one from each of `extras`."""
-    body, tail = (" ".join(f"({' | '.join(sorted(set(slot)))})" for slot in part) for part in (slots, extras))
-    return parse_grammar(f"#JSGF V1.0; grammar trial; public <sentence> = {body} {tail and f'[{tail}]'};")
+    body, tail = (
+        tuple(Choice(tuple(sorted(map(str, set(slot))))) for slot in part) for part in (slots, extras)
+    )
+    return _anonymous(Series((*body, Choice((Series(tail), Series(())))) if tail else body))
 
 
-def spoiled(words, others, rng):
-    """A command that the words nearly are: their start or end, or with a word changed, added or dropped."""
-    words, place = list(words), rng.integers(len(words))
-    one, two = rng.choice([word for word in others if word not in words], 2).tolist()
-    if len(words) > 1 and rng.random() < 0.3:
-        kept = rng.integers(1, len(words))
-        return words[-kept:] if rng.random() < 0.7 else words[:kept]
-    changes = [[one], [one, two], [one, words[place]], [], None]
-    if (change := changes[rng.integers(len(changes))]) is None or (len(words) == 1 and not change):
-        return [*words, one, two][: len(words) + rng.integers(1, 3)]
-    return [*words[:place], *change, *words[place + 1 :]]
+class _Noting(CommandListener):
+    judged: list[Utterance]
+
+    def _judge(self, alone: bool = False) -> Utterance | None:
+        found = None if alone else super()._judge()
+        self.judged += [found] if found else []
+        return found
+
+    def _note(self, judged: Utterance | None) -> None:
+        pass
 
 
-class _Noting(Decoder):
-    """Keeps every judgement, those at a first look too."""
+class Examiner:
+    """Runs the decoder on recordings whose words are known."""
 
-    def _judge(self):
-        self.judged.append(super()._judge())
-        return self.judged[-1]
+    def __init__(self, model: Model, known: Iterable[str]) -> None:
+        """`known` holds every word that a grammar will."""
+        self._model, self._chains = model, model.units.chains(set(known))
+        self._base = replace(Vocabulary.of(one_sentence([*self._chains][:1]), model), calibration=_UNDECIDED)
 
+    @property
+    def chains(self) -> dict[str, list[Chain]]:
+        return self._chains
 
-def judgements(trials: list[Trial], calibration: Calibration):
-    for trial in trials:
-        decoder = _Noting(replace(trial.model, calibration=calibration), trial.vocabulary, Config())
-        decoder.judged = []
-        for scores, levels in trial.blocks:
-            list(decoder.push(scores, levels, False))
-        list(decoder.finish())
-        yield from ((trial, utterance) for utterance in decoder.judged if utterance.evidence)
-
-
-def _means_the_same(trial: Trial, said) -> bool:
-    meant, found = (trial.vocabulary.grammar.interpret(words) for words in (trial.words, said))
-    return said == trial.words or bool(found.slots and found == meant)
-
-
-def _regress(rows, directions: dict[str, int]) -> tuple[Projection, ...]:
-    """Log odds are a ceiling less a sum of objections, each a rectified linear function of the evidence.
-
-    Worse evidence can then only lower the confidence, however far it lies from any that the trials gave.
-    """
-    evidence, right, weights = (np.array(column, float) for column in zip(*rows, strict=True))
-    centre, spread = evidence.mean(axis=0), evidence.std(axis=0)
-    inputs = np.column_stack([(evidence - centre) / spread, np.ones(len(evidence))])
-    signs = np.repeat([*directions.values(), 0], _OBJECTIONS)
-
-    def loss(values):
-        ceiling, matrix = values[0], values[1:].reshape(-1, _OBJECTIONS)
-        objections = np.maximum(inputs @ matrix, 0)
-        odds, slopes = (
-            ceiling - objections.sum(axis=1),
-            matrix * (np.arange(len(matrix)) < len(centre))[:, None],
+    def ready(self, grammar: Grammar) -> Vocabulary:
+        chains = (
+            self._chains | self._model.units.chains(new)
+            if (new := grammar.words - self._chains.keys())
+            else self._chains
         )
+        graph, words = build_graph(grammar.arcs, grammar.finals, chains, self._model.units.skippable)
+        return replace(self._base, grammar=grammar, chains=chains, graph=graph, words=words)
+
+    def examples(self, heard: Observations, said: Words, claims: Iterable[Claim]) -> Iterator[Example]:
+        steps, states = heard.scores.shape
+        for claim in claims:
+            vocabulary = claim.grammar if isinstance(claim.grammar, Vocabulary) else self.ready(claim.grammar)
+            history = History(steps + 1, states, self._model.tuning.costs.switch)
+            listener = _Noting(vocabulary, Config(), history)
+            listener.judged = []
+            history.append(heard)
+            list(listener.advance(steps, report=False))
+            list(listener.finish())
+            meant = vocabulary.grammar.interpret(said)
+            for found in listener.judged:
+                assert found.evidence
+                right = found.text == said or same_meaning(vocabulary.grammar.interpret(found.text), meant)
+                pairs = aligned(said or ("-",), found.text) if meant else ()
+                words_right = [i is not None and said[i] == found.text[j] for i, j in pairs if j is not None]
+                yield Example(
+                    found.evidence[0][0],
+                    right,
+                    found.evidence[1][: len(words_right)],
+                    words_right,
+                    claim.weight,
+                )
+
+
+def _regress(evidence: Floats, right: Floats, weights: Floats, directions: dict[str, int]) -> Layers:
+    """Log odds are a ceiling less one rectified objection for each kind of evidence.
+
+    The evidence that sets the scene moves the point at which each begins. Worse evidence can only lower the
+    confidence, however far it lies from any that the trials gave.
+    """
+    centre, spread = evidence.mean(axis=0), evidence.std(axis=0) + 1e-3
+    inputs = np.column_stack([(evidence - centre) / spread, np.ones(len(evidence))])
+    signs = np.array([*directions.values(), 0])
+    used = np.eye(len(signs), dtype=bool)[:, signs != 0] | (signs == 0)[:, None]
+    rows = np.nonzero(used)[0]
+    penalties = np.where(signs[rows], _PENALTY, _SCENE_PENALTY) * (rows < len(centre))
+
+    def matrix(values: Floats) -> Floats:
+        full = np.zeros(used.shape)
+        full[used] = values[1:]
+        return full
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        objections = np.maximum(inputs @ matrix(values), 0)
+        odds = values[0] - objections.sum(axis=1)
         error = weights * (expit(odds) - right)
-        gradient = 2 * _PENALTY * slopes - inputs.T @ (error[:, None] * (objections > 0))
-        value = _PENALTY * np.sum(slopes**2) - weights @ log_expit(np.where(right, odds, -odds))
+        gradient = 2 * penalties * values[1:] - (inputs.T @ (error[:, None] * (objections > 0)))[used]
+        value = penalties @ values[1:] ** 2 - weights @ log_expit(np.where(right, odds, -odds))
         return value, np.append(error.sum(), gradient)
 
-    bounds = [(0, 7), *({1: (None, 0), -1: (0, None), 0: (None, None)}[sign] for sign in signs)]
-    starts = np.random.default_rng(0).normal(0, 0.3, (3, len(signs)))
-    starts = np.where(signs, -signs * np.abs(starts), starts)
-    fits = [
-        minimize(loss, np.append(4, start), jac=True, bounds=bounds, options={"maxiter": 200})
-        for start in starts
-    ]
-    best = min(fits, key=lambda fit: fit.fun).x
-    matrix = best[1:].reshape(-1, _OBJECTIONS)
-    first = Projection.of(matrix[:-1], matrix[-1]).after_standardising(centre, spread)
-    return first, Projection.of(-np.ones((_OBJECTIONS, 1)), best[:1])
+    bounds = [(0, 7), *({1: (None, 0), -1: (0, None), 0: (None, None)}[sign] for sign in signs[rows])]
+    best = minimize(
+        loss, np.append(4, -0.5 * signs[rows]), jac=True, bounds=bounds, options={"maxiter": 200}
+    ).x
+    first = Projection.of(matrix(best)[:-1], matrix(best)[-1]).after_standardising(centre, spread)
+    return first, Projection.of(-np.ones((used.shape[1], 1)), best[:1])
 
 
-def calibrate(trials: list[Trial], calibration: Calibration = FIRST_GUESS, rounds: int = 3) -> Calibration:
-    """In rounds, because where an utterance ends depends on the confidence in it."""
-    for _ in range(rounds):
-        sentences, words = [], []
-        for trial, utterance in judgements(trials, calibration):
-            said = tuple(spoken.word for spoken in utterance.words)
-            sentences.append((utterance.evidence[0][0], _means_the_same(trial, said), trial.weight))
-            chunks = jiwer.process_words(" ".join(trial.words) or "-", " ".join(said)).alignments[0]
-            right = {i for c in chunks if c.type == "equal" for i in range(c.hyp_start_idx, c.hyp_end_idx)}
-            words += [(row, i in right, trial.weight) for i, row in enumerate(utterance.evidence[1])]
-        calibration = Calibration(_regress(sentences, SENTENCE_EVIDENCE), _regress(words, WORD_EVIDENCE))
-    return calibration
+def calibrate(examples: Sequence[Example]) -> Calibration:
+    evidence, right, weights = (
+        np.array([getattr(e, name) for e in examples], float) for name in ("sentence", "right", "weight")
+    )
+    sentence = _regress(evidence, right, weights, SENTENCE_EVIDENCE)
+    counts, sure = [len(e.words_right) for e in examples], probability(sentence, evidence)
+    words = np.concatenate([e.words for e in examples]).astype(float)
+    words[:, -1] = np.repeat(np.log((sure + 1e-4) / (1 - sure + 1e-4)), counts)
+    words_right = np.array([right for e in examples for right in e.words_right], float)
+    return Calibration(sentence, _regress(words, words_right, np.repeat(weights, counts), WORD_EVIDENCE))
+
+
+def save(calibration: Calibration, name: str) -> None:
+    storage.save(CALIBRATIONS / name, f"confidence for models of {name}", storage.flatten(calibration))

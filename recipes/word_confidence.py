@@ -1,75 +1,95 @@
-"""Rebuilds the confidence calibration that every model from `lipwise train` is given.
+"""Rebuilds the confidence calibration that every model from `lipwise train` uses.
 
 It trains a word model on part of each of three training lists and tries it on the rest.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from lipwise.corpus.augment import NoiseMaker, mix
-from lipwise.corpus.clips import read_clips
+from lipwise.corpus.clips import Clip, read_clips
 from lipwise.corpus.manifest import read_manifest
 from lipwise.corpus.parallel import workers
-from lipwise.decoding.vocabulary import Vocabulary
-from lipwise.grammar.language import any_sequence, load_grammar
+from lipwise.evaluation.near_misses import KINDS
+from lipwise.grammar.language import Grammar, any_sequence, load_grammar, one_sentence
 from lipwise.media.files import read_sound
 from lipwise.media.stream import to_samples
-from lipwise.models import storage
-from lipwise.training.train import CALIBRATION, train_model
-from recipes.calibration import Trial, calibrate, slots_grammar, spoiled
+from lipwise.models.model import Model
+from lipwise.models.units import WordUnits
+from lipwise.training.train import train_model
+from recipes.calibration import Claim, Examiner, Example, calibrate, observe, save, slots_grammar
 
 COMMANDS = ("yes", "no", "up", "down", "left", "right", "go", "stop")
+_NEAR_MISS_WEIGHT = 0.3
 
 
-def _split(manifest: Path, trained: int, tried: int):
-    """From the two ends of the list sorted by speaker."""
+def _trained(
+    manifest: Path, counts: tuple[int, int], kept: Path, only: tuple[str, ...] = ()
+) -> tuple[Model, list[Clip]]:
+    """A model from one end of the list sorted by speaker, and clips to try from the other."""
     rows = sorted(read_manifest(manifest, ["path", "text"]), key=lambda row: row.speaker)
     with workers():
-        return read_clips(rows[:trained]), read_clips(rows[-tried:])
+        if not kept.exists():
+            clips = read_clips(rows[: counts[0]])
+            train_model([clip for clip in clips if not only or clip.words[0] in only]).save(kept)
+        return Model.load(kept), read_clips(rows[-counts[1] :])
 
 
-def prepare(corpora: Path):
-    """For each corpus: a model, its grammar and the clips to try."""
-    trained, tried = _split(corpora / "commands/train.tsv", 1200, 500)
+def prepare(corpora: Path, work: Path) -> Iterator[tuple[Model, list[Clip], Grammar | None]]:
+    """For each corpus: a model, the clips to try, and their grammar unless it is any sequence of words."""
     yield (
-        train_model([clip for clip in trained if clip.words[0] in COMMANDS]),
+        *_trained(corpora / "commands/train.tsv", (1000, 300), work / "commands", COMMANDS),
         slots_grammar([COMMANDS]),
-        tried,
     )
-    trained, tried = _split(corpora / "an4/train.tsv", 700, 120)
-    model = train_model(trained)
-    yield model, any_sequence(model.units.lengths), tried
-    trained, tried = _split(corpora / "grid/s1-train.tsv", 560, 140)
-    yield train_model(trained), load_grammar(corpora.parent / "grammars/grid.jsgf"), tried
+    yield *_trained(corpora / "an4/train.tsv", (500, 80), work / "an4"), None
+    yield (
+        *_trained(corpora / "grid/s1-train.tsv", (300, 70), work / "grid"),
+        load_grammar(corpora.parent / "grammars/grid.jsgf"),
+    )
 
 
-def make_trials(corpora: Path, prepared):
-    rng = np.random.default_rng(0)
-    talk = [read_sound(row.path) for row in read_manifest(corpora / "librispeech/train.tsv", ["path"])[::100]]
-    noises = NoiseMaker(talk, [read_sound(path) for path in sorted((corpora / "noise/train").iterdir())])
-    for model, grammar, clips in prepared:
-        vocabulary, known = Vocabulary.of(grammar, model), model.units.lengths
-        for copy in range(6 if model.lips else 2):
-            for clip in clips:
-                snr = rng.uniform(-8, 8) if copy > 2 else rng.uniform(0, 20)
-                sound = mix(clip.sound, noises.draw(len(clip.sound), rng), snr) if copy else clip.sound
-                mouths = clip.mouths if copy != 1 else ()
-                yield Trial.of(model, vocabulary, sound, clip.words, mouths=mouths)
-                if rng.random() < 0.1 and set(clip.words) <= set(known):
-                    near = slots_grammar([word] for word in spoiled(clip.words, known, rng))
-                    yield Trial.of(model, near, sound, clip.words, mouths=mouths)
-        yield from (Trial.of(model, vocabulary, sound) for sound in talk)
-        yield from (Trial.of(model, vocabulary, noises.draw(to_samples(6), rng)) for _ in range(40))
+def examples(
+    model: Model, clips: list[Clip], grammar: Grammar | None, noises: NoiseMaker
+) -> Iterator[Example]:
+    assert isinstance(model.units, WordUnits)
+    rng, known, edits = np.random.default_rng(0), list(model.units.lengths), list(KINDS.values())
+    examiner = Examiner(model, known)
+    own = Claim(examiner.ready(grammar or any_sequence(known)))
+    for copy in range(6 if model.lips else 2):
+        for clip in clips:
+            snr = rng.uniform(-8, 8) if copy > 2 else rng.uniform(0, 20)
+            sound = mix(clip.sound, noises.draw(len(clip.sound), rng), snr) if copy else clip.sound
+            edited = [
+                edits[i](clip.words, known, rng)
+                for i in rng.choice(len(edits), 1 if copy else 3, replace=False)
+            ]
+            weight = _NEAR_MISS_WEIGHT * (0.3 if copy else 1)
+            near = [
+                Claim(one_sentence(words), weight) for words in edited if words and set(words) <= set(known)
+            ]
+            yield from examiner.examples(
+                observe(model, sound, clip.mouths if copy != 1 else ()), clip.words, [own, *near]
+            )
+    for sound in (*noises.speech[::2], *(noises.draw(to_samples(6), rng) for _ in range(20))):
+        yield from examiner.examples(observe(model, sound), (), [own])
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
-    corpora = parser.parse_args().corpora
-    calibration = calibrate(list(make_trials(corpora, prepare(corpora))))
-    storage.save(CALIBRATION, "confidence for word models", storage.flatten(calibration))
+    parser.add_argument("--work", type=Path, required=True, help="a folder that keeps the three models")
+    args = parser.parse_args()
+    talk = [
+        read_sound(row.path) for row in read_manifest(args.corpora / "librispeech/train.tsv", ["path"])[::100]
+    ]
+    noises = NoiseMaker(talk, [read_sound(path) for path in sorted((args.corpora / "noise/train").iterdir())])
+    found = [
+        example for prepared in prepare(args.corpora, args.work) for example in examples(*prepared, noises)
+    ]
+    save(calibrate(found), "words")
 
 
 if __name__ == "__main__":

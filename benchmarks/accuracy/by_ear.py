@@ -20,7 +20,6 @@ from lipwise.config import Config
 from lipwise.core.engine import Engine
 from lipwise.core.recognizer import warm_up
 from lipwise.corpus.clips import Clip, read_clip
-from lipwise.corpus.manifest import Row
 from lipwise.corpus.parallel import workers
 from lipwise.evaluation.attempts import attempt, under
 from lipwise.evaluation.conditions import Condition, recorded_noise
@@ -29,6 +28,7 @@ from lipwise.evaluation.references import Reference, read_references
 from lipwise.events import Final, Rejected, Result
 from lipwise.grammar.language import Grammar
 from lipwise.media.stream import to_seconds
+from lipwise.numeric import Floats
 
 INSERTION_PENALTIES = (0.65, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 TUNING_FILES = 80
@@ -40,7 +40,7 @@ Listener = Callable[[Clip, Reference], Attempt]
 
 @cache
 def _decoder(grammar_file: str, penalty: float) -> Any:
-    import sphinx
+    from benchmarks import sphinx
 
     return sphinx.open_decoder(grammar_file, wip=penalty)
 
@@ -54,13 +54,16 @@ class Peer:
     segmented: bool = False
 
     def __call__(self, clip: Clip, reference: Reference) -> Attempt:
-        import sphinx
+        return Attempt(reference, to_seconds(len(clip.sound)), self.results(clip.sound))
+
+    def results(self, sound: Floats) -> list[Result]:
+        from benchmarks import sphinx
 
         # Noise can take the mixture past full scale, and clipping it would be unfair.
-        pcm = (clip.sound * (32767 / max(1, np.abs(clip.sound).max()))).round().astype(np.int16).tobytes()
+        pcm = (sound * (32767 / max(1, np.abs(sound).max()))).round().astype(np.int16).tobytes()
         decoder = _decoder(str(self.grammar.files[0]), self.penalty)
         texts = [sphinx.decode(decoder, p) for p in (sphinx.utterances(pcm) if self.segmented else [pcm])]
-        return Attempt(reference, to_seconds(len(clip.sound)), [self._result(t) for t in texts if t])
+        return [self._result(text) for text in texts if text]
 
     def _result(self, text: str) -> Result:
         fields = {"utterance": 1, "start": 0, "end": 0, "text": text, "confidence": 1, "words": []}
@@ -180,22 +183,6 @@ class Bench:
             yield pair.figure("orders right %", lambda m: hundredths(m.orders_right), "at least", right)
             yield from (pair.accepted("at least", accepted), pair.wrong(5), *pair.calibration())
 
-    def false_accepts(self) -> Iterator[Figure]:
-        noises = [Reference(p.name, p.absolute(), Row(p, "", (), None, {}, 0)) for p in self._noise_files]
-        sets = {
-            "voices-test": self._list("librispeech/voices-test"),
-            "noise/dev": noises[:: self._arguments.every],
-        }
-        for grammar, limit in ("coffee", 0), ("commands", 10):
-            engine = self._engine(grammar)
-            for name, files in sets.items():
-                peer = Peer(engine.grammar, segmented=True)
-                [pair] = self._compare(name, engine, [CLEAN], [peer], files)
-                pair = pair._replace(name=f"{name} ({pair.ours.seconds / 60:.0f} min), {grammar}.jsgf")
-                yield pair.figure(
-                    "false accepts an hour", lambda m: m.false_accepts_per_hour, "at most", limit
-                )
-
     def large_grammar(self) -> Iterator[Figure]:
         """The phrases are the openings of read sentences, and some of those sentences are decoded."""
         read = read_references(self._corpora / "librispeech/train.tsv", ["text"])
@@ -219,7 +206,6 @@ ROWS = {
     "grid": Bench.grid,
     "spelling": Bench.spelling,
     "coffee": Bench.coffee,
-    "false-accepts": Bench.false_accepts,
     "large-grammar": Bench.large_grammar,
 }
 
@@ -237,6 +223,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    import accuracy  # Workers can find a job only in a module with a name.
+    from benchmarks.accuracy import by_ear  # Workers can find a job only in a module with a name.
 
-    accuracy.main()
+    by_ear.main()

@@ -126,6 +126,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    import ordinary_files  # Workers can find a job only in a module with a name.
+    from benchmarks.accuracy import ordinary_files  # Workers can find a job only in a module with a name.
 
     ordinary_files.main()

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from lipwise.cli.options import config_from
 from lipwise.core.engine import default_or_named_grammar, load_model
+from lipwise.decoding.fillers import Fillers
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.grammar.language import Grammar
 from lipwise.grammar.review import Sounds, follow, sentence_count, sound_alikes
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     model = load_model(config)
     grammar = default_or_named_grammar(config, model)
     # This refuses what recognition would: words that the model lacks, and a graph that is too large.
-    Vocabulary.of(grammar, model, config)
+    fillers = Vocabulary.of(grammar, model, config).fillers
     sounds = _sounds(model.units, list(grammar.words))
     if not args.sentences:
         report = _report(grammar, model.units, sounds)
@@ -55,10 +57,27 @@ def run(args: argparse.Namespace) -> int:
     def sound_of(word: str) -> Sequence[Sounds]:
         return sounds.get(word) or _sounds(model.units, [word]).get(word, [])
 
-    verdicts = [_verdict(grammar, sentence, sound_of) for sentence in args.sentences]
+    verdicts = []
+    for sentence in args.sentences:
+        tried = [_verdict(grammar, text, sound_of) for text in _without_fillers(sentence, fillers)]
+        best = max(tried, key=lambda verdict: (verdict["matches"], len(verdict["text"].split())))
+        verdicts.append(best | {"sentence": sentence})
     for verdict in verdicts:
         print(json.dumps(verdict, ensure_ascii=False) if args.json else _verdict_as_text(verdict))
     return 0 if all(verdict["matches"] for verdict in verdicts) else 1
+
+
+def _without_fillers(sentence: str, fillers: Fillers) -> list[str]:
+    """The sentence, and what is left as its fillers go one by one: any of them may be the grammar's own."""
+    places = {"^{}": fillers.openings, r"{}\W*$": fillers.closings, "{}": fillers.hesitations}
+    patterns = [
+        re.compile(place.format(rf"\b{re.escape(' '.join(words))}(?![\w'])[,.]?"), re.I)
+        for place, phrases in places.items()
+        for words in phrases
+    ]
+    for text in (texts := [sentence.strip()]):
+        texts += sorted({pattern.sub("", text).strip() for pattern in patterns} - {*texts})
+    return texts
 
 
 def _sounds(units: Units, words: list[str]) -> dict[str, list[Sounds]]:

@@ -136,7 +136,7 @@ class Engine:
             raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
     def with_grammar(self, grammar: Grammar) -> "Engine":
-        return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config))
+        return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config, self.vocabulary))
 
     def read_grammar(self, path_or_name: str | Path) -> "Engine":
         return self.with_grammar(load_grammar(path_or_name, _known_words(self.model)))

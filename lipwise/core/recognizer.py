@@ -9,12 +9,13 @@ import numpy as np
 
 from lipwise.core.engine import Engine
 from lipwise.core.results import Reporter
-from lipwise.decoding.decoder import Decoder, Utterance
+from lipwise.decoding.decoder import Decoder
 from lipwise.decoding.lip_check import lip_objection, states_said
 from lipwise.decoding.observations import LONGEST_BLOCK
 from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.synchrony import MOST_FACES
 from lipwise.decoding.two_streams import TwoStreamScorer
+from lipwise.decoding.utterances import Utterance
 from lipwise.events import Event, FaceBox, Reason, Speaker
 from lipwise.features.lips import face_bounds
 from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Seconds, Sound, to_samples

@@ -3,8 +3,8 @@
 from typing import Any
 
 from lipwise.core.engine import Engine
-from lipwise.decoding.decoder import OpenUtterance, Utterance
-from lipwise.events import Alternative, Final, Partial, Reason, Rejected, Speaker, Word
+from lipwise.decoding.utterances import OpenUtterance, Utterance, WakePhrase
+from lipwise.events import Alternative, Event, Final, Partial, Reason, Rejected, Speaker, Wake, Word
 from lipwise.media.stream import Seconds, to_seconds
 
 
@@ -25,13 +25,24 @@ class Reporter:
             "audio_weight": round(audio_weight, 2),
         }
 
-    def notice(self, engine: Engine, progress: OpenUtterance, audio_weight: float) -> list[Partial]:
-        """One event if the words have changed."""
-        text = " ".join(progress.words[len(engine.grammar.prefix) :])
+    def notice(self, engine: Engine, outcome: OpenUtterance | WakePhrase, audio_weight: float) -> list[Event]:
+        """A wake event, or a partial if the words have changed."""
+        text = " ".join(outcome.words)
+        if isinstance(outcome, WakePhrase):
+            start, end = _seconds(engine, outcome.start), _seconds(engine, outcome.end)
+            return [
+                Wake(
+                    source=self._source,
+                    start=start,
+                    end=end,
+                    text=text,
+                    confidence=round(outcome.confidence, 3),
+                )
+            ]
         if text == self._last_text:
             return []
         self._last_text = text
-        return [Partial(**self._common(engine, progress, audio_weight), text=text)]
+        return [Partial(**self._common(engine, outcome, audio_weight), text=text)]
 
     def result(
         self,
@@ -41,24 +52,22 @@ class Reporter:
         speaker: Speaker | None,
         reason: Reason | None,
     ) -> Final | Rejected:
-        command = slice(len(engine.grammar.prefix), None)
-        said = [spoken.word for spoken in utterance.words]
-        meaning = engine.grammar.interpret(said)
+        meaning, spoken_words = utterance.meaning, utterance.words[utterance.wake_words :]
         words = [
             Word(spoken.word, _seconds(engine, spoken.start), _seconds(engine, spoken.end), round(sure, 3))
-            for spoken, sure in zip(utterance.words, utterance.word_confidences, strict=True)
+            for spoken, sure in zip(spoken_words, utterance.word_confidences, strict=True)
         ]
         fields: dict[str, Any] = self._common(engine, utterance, audio_weight) | {
-            "text": " ".join(said[command]),
+            "text": " ".join(utterance.text),
             "confidence": round(utterance.confidence, 3),
-            "words": words[command],
+            "words": words,
             "intent": meaning.intent if meaning else None,
             "slots": meaning.slots if meaning else {},
             "written": meaning.written if meaning else "",
             "values": meaning.values if meaning else {},
             "grammar": engine.grammar.name,
             "alternatives": [
-                Alternative(" ".join(other[command]), round(sure, 3))
+                Alternative(" ".join(other), round(sure, 3))
                 for other, sure in utterance.alternatives
                 if sure >= 0.0005
             ],

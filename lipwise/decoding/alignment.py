@@ -56,3 +56,9 @@ def word_spans(graph: Graph, cells: Ints) -> list[Ints]:
     entries = np.searchsorted(graph.entry_cell, cells, "right") - 1
     places = np.searchsorted(graph.entry_bounds, entries, "right") - 1  # A pause comes out as -1.
     return [np.flatnonzero(places == place) for place in range(len(graph.final_weight) - 1)]
+
+
+def arcs_taken(graph: Graph, cells: Ints) -> list[int]:
+    """The step at which each word starts, on a path through any graph."""
+    entered = np.isin(cells, graph.entry_cell) & (np.diff(cells, prepend=-1) != 0)
+    return [int(step) for step in np.flatnonzero(entered)]

@@ -1,82 +1,132 @@
-"""The evidence that a sentence, and each of its words, is what was said. A model maps it to a probability."""
+"""The evidence that a sentence, and each of its words, is what was said, and the map to a probability."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from lipwise.decoding.rivals import LEAST_ODDS, RivalOdds
 from lipwise.decoding.search import Hypothesis, Spoken
 from lipwise.media.stream import Seconds
+from lipwise.models import storage
 from lipwise.models.layers import Layers, run_layers
-from lipwise.numeric import Floats
+from lipwise.numeric import Floats, Ints
 
+CALIBRATIONS = Path(__file__).parents[1] / "data" / "confidence"
 SENTENCE_EVIDENCE = {
-    "fit": 1, "worst word's fit": 1, "lead": 1, "doubt": -1, "stray before": -1, "stray within": -1,
-    "stray after": -1, "length": 0, "unlike silence": 0, "least unlike silence": 1,
-    "lead over the unfinished": 1, "brevity": 0, "room for the most squeezed word": 1,
+    "misfit": -1, "worst stretch": -1, "worst word": -1, "doubt": -1, "lead over the unfinished": 1,
+    "swapped": -1, "added within": -1, "added outside": -1, "left out": -1,
+    "speech before": -1, "own speech before": -1, "loud speech before": -1, "own speech within": -1,
+    "own speech after": -1, "speech after": -1, "brevity": -1, "least unlike silence": 1, "quietest word": 1,
+    "most squeezed word": 1,
+    "usual misfit": 0, "length": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0,
 }  # fmt: skip
-"""In order, with whether more of each speaks for the sentence (1), against it (-1) or either way (0)."""
+"""In order, with whether more of each speaks for the sentence (1), against it (-1), or sets the scene (0)."""
 WORD_EVIDENCE = {"fit": 1, "lead": 1, "length": 0, "sentence": 1}
-LOOK_BACK: Seconds = 0.5
-"""Speech this close before a command counts against it."""
+SURELY_SPEECH = 4.0
+"""Nats by which silence falls short of the background."""
 _WIDEST_LEAD = 15.0
+_FORGIVEN = 1.0
+"""Nats a step by which a right word may fall short of the background."""
 _WORD_SECONDS: Seconds = 0.8
 """A sentence shorter than this could well be a scrap of other talk."""
-_SPEECH_CAP = 4.0  # nats below the background at which a step is surely not silence
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From evidence to log odds."""
+
+    sentence: Layers
+    word: Layers
+
+
+@cache
+def bundled_calibration(name: str) -> Calibration:
+    return storage.rebuild(Calibration, storage.load(CALIBRATIONS / name, str)[1])
+
+
+class Aligned(NamedTuple):
+    """A sentence aligned with true silence only, and the steps around it. Arrays have a row for each step."""
+
+    spans: list[slice]
+    states: Ints
+    """How many each word has."""
+    misfit: Floats
+    """Nats by which the aligned state falls short of the background."""
+    speech: Floats
+    """The same for silence."""
+    own: Floats
+    """How surely any speech there is the sentence's own speaker's."""
+    loudness: Floats
+    """Power, as a share of the sentence's peak."""
+    earlier_talk: float
+    """Steps of a farther voice before all these."""
 
 
 def probability(calibration: Layers, evidence: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.clip(run_layers(calibration, evidence)[:, 0], -30, 30))))
 
 
-def _lead(own: float, others: Sequence[float]) -> float:
+def lead(own: float, others: Sequence[float]) -> float:
     """The log odds of a score against other scores."""
     against = sum(math.exp(min(other - own, _WIDEST_LEAD)) for other in others)
     return -math.log(against + math.exp(-_WIDEST_LEAD))
 
 
-def _word_fit(word: Spoken, step: Seconds) -> float:
-    """Scaled so that chance moves it as much in a short word as in a long one."""
-    return word.fit / math.sqrt((word.end - word.start) * step) / 10
+def _worst_stretch(misfit: Floats) -> float:
+    """The largest sum over any run of steps."""
+    sums = np.append(0, np.cumsum(misfit - _FORGIVEN))
+    return float((sums - np.minimum.accumulate(sums)).max())
 
 
 def sentence_evidence(
-    best: Hypothesis,
-    rivals: Sequence[float],
-    unfinished: float,
-    states: Sequence[int],
-    silences: Floats,
-    levels: Floats,
-    first: int,
-    step: Seconds,
+    aligned: Aligned, odds: RivalOdds, ahead: float, ahead_of_unfinished: float, step: Seconds
 ) -> Floats:
-    """`states` counts each word's. `silences` and `levels` run from step `first` to the present."""
-    words = best.words
-    spans = [slice(word.start - first, word.end - first) for word in words]
-    lengths = [word.end - word.start for word in words]
-    speech = np.clip(-silences, 0, 3 * _SPEECH_CAP)
-    unlike_silence = [float(speech[span].sum()) for span in spans]
-    # Speech well below the command's level is the room's, not the speaker's.
-    level = sum(float(levels[span].sum()) for span in spans) / sum(lengths)
-    stray = np.minimum(speech / _SPEECH_CAP, 1) * levels / (levels + 0.1 * level + 1e-20)
+    """`ahead` is the log odds against the grammar's other meanings."""
+    spans, misfit = aligned.spans, aligned.misfit
+    start, end = spans[0].start, spans[-1].stop
+    lengths = np.array([span.stop - span.start for span in spans])
+    misfits = np.array([misfit[span].sum() for span in spans])
+    speech = np.clip(aligned.speech / SURELY_SPEECH, 0, 3)
+    unlike_silence = np.array([speech[span].sum() for span in spans])
+    stray = np.minimum(speech, 1) * step / 0.03
     for span in spans:
         stray[span] = 0
-    start, end = spans[0].start, spans[-1].stop
-    lead = _lead(best.score, rivals)
+    own, seconds = stray * aligned.own, float(lengths.sum()) * step
+    others = np.arange(len(spans)) != np.argmax(misfits) if len(spans) > 1 else slice(None)
+
+    def against(rivals: Floats) -> float:
+        return math.asinh(math.log(rivals.sum() + math.exp(LEAST_ODDS)) / 3)
+
     return np.array([[
-        math.asinh(sum(word.fit for word in words) / sum(lengths) / step / 10),
-        math.asinh(min(_word_fit(word, step) for word in words)),
-        math.asinh(lead),
-        math.log1p(math.exp(-lead)),
-        math.log1p(float(stray[:start].sum()) * step * 30),
-        math.log1p(float(stray[start:end].sum()) * step * 30),
+        math.asinh(misfits.sum() / seconds / 10),
+        math.log1p(_worst_stretch(misfit[start:end]) / 2),
+        math.asinh((misfits / np.sqrt(lengths * step)).max() / 10),
+        math.log1p(math.exp(-ahead)),
+        math.asinh(ahead_of_unfinished),
+        against(odds.swapped),
+        against(odds.added[1:-1]),
+        against(odds.added[[0, -1]]),
+        against(odds.left_out),
+        math.log1p(stray[:start].sum()),
+        math.log1p(own[:start].sum()),
+        math.log1p(stray[:start] @ np.sqrt(np.minimum(aligned.loudness[:start], 1))),
+        math.log1p(own[start:end].sum()),
+        math.log1p(own[end:].sum()),
         float(stray[end:].sum()) / max(1, len(stray) - end),
-        math.log(sum(lengths) * step),
-        sum(unlike_silence) / sum(lengths) / _SPEECH_CAP,
-        min(total / length for total, length in zip(unlike_silence, lengths, strict=True)) / _SPEECH_CAP,
-        math.asinh(_lead(best.score, [unfinished])),
-        1 / (1 + (sum(lengths) * step / _WORD_SECONDS) ** 4),
-        min(math.log((length + 4) / (count + 4)) for length, count in zip(lengths, states, strict=True)),
+        1 / (1 + (seconds / _WORD_SECONDS) ** 4),
+        (unlike_silence / lengths).min(),
+        math.log(min(aligned.loudness[span].max() for span in spans) + 1e-4),
+        np.log((lengths + 4) / (aligned.states + 4)).min(),
+        math.asinh(misfits[others].sum() / lengths[others].sum() / step / 10),
+        math.log(seconds),
+        unlike_silence.sum() / lengths.sum(),
+        math.log(np.sort(aligned.loudness)[len(misfit) // 8] + 1e-4),
+        math.tanh(aligned.earlier_talk * step / 0.2),
     ]], np.float32)  # fmt: skip
 
 
@@ -88,6 +138,9 @@ def word_evidence(sentences: Sequence[Hypothesis], confidence: float, step: Seco
     rows = []
     for word in best.words:
         length = (word.end - word.start) * step
-        lead = _lead(best.score, [rival.score for rival in sentences[1:] if not agrees(rival, word)])
-        rows.append([math.asinh(_word_fit(word, step)), math.asinh(lead), math.log(length), odds])
+        ahead = lead(best.score, [rival.score for rival in sentences[1:] if not agrees(rival, word)])
+        # The root makes chance move the fit as much in a short word as in a long one.
+        rows.append(
+            [math.asinh(word.fit / math.sqrt(length) / 10), math.asinh(ahead), math.log(length), odds]
+        )
     return np.array(rows, np.float32)

@@ -1,187 +1,139 @@
-"""Cuts a stream of state scores into utterances, and says how sure it is of each."""
+"""State scores in, utterances out: commands, and the wake phrases and priority commands that govern them."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import replace
 
 from lipwise.config import Config
-from lipwise.decoding import confidence
+from lipwise.decoding.commands import CommandListener
+from lipwise.decoding.endpoints import in_steps
+from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations, history_steps
-from lipwise.decoding.ring_buffer import RingBuffer
-from lipwise.decoding.search import FINISHED, IDLE, SPEAKING, Hypothesis, Search, Spoken
+from lipwise.decoding.spotter import Spotter
+from lipwise.decoding.utterances import OpenUtterance, Outcome, Utterance, WakePhrase
 from lipwise.decoding.vocabulary import Vocabulary
-from lipwise.events import Reason
 from lipwise.media.stream import Seconds
 from lipwise.models.model import Model
-from lipwise.numeric import Floats
 
-_OPENING: Seconds = 0.12
-_SECOND_LOOK: Seconds = 0.4
-"""A finished sentence that is in doubt waits this long: it may be the start of something else."""
-_BRIEF: Seconds = 0.7
-_SURE_OF_BRIEF, _SECOND_LOOK_AT_BRIEF = 0.9, 0.21
-"""Talk is full of short words followed by short pauses, so these wait a little unless they are very sure."""
-_CLOSE, _CROWDED_OUT = 8.0, 3.0  # nats
-
-
-@dataclass(frozen=True)
-class OpenUtterance:
-    """An open utterance, and its words so far. Times here are in steps."""
-
-    start: int
-    end: int
-    words: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Utterance:
-    start: int
-    end: int
-    words: tuple[Spoken, ...]
-    reason: Reason | None
-    """Why it is rejected, if it is."""
-    confidence: float = 0.0
-    word_confidences: tuple[float, ...] = ()
-    alternatives: tuple[tuple[tuple[str, ...], float], ...] = ()
-    evidence: tuple[Floats, Floats] | None = None
-    """For the sentence and for its words: what calibration is fitted to."""
+_WAKE_THRESHOLD, _PRIORITY_THRESHOLD = 0.5, 0.2
+"""Shares of `threshold`. A wake phrase does nothing by itself, and a missed stop does most harm."""
+_PRIORITY_REPLAY: Seconds = 2.0
 
 
 class Decoder:
-    def __init__(
-        self, model: Model, vocabulary: Vocabulary, config: Config, start: int = 0, sooner: bool = False
-    ) -> None:
-        """`sooner` takes a step off the pause that ends a sentence, as the lips look further ahead."""
-        self._model, self._config, self._sooner, self._threshold = model, config, sooner, config.threshold
-        self.priority_only = False
-        self._use(vocabulary, start)
-
-    def _use(self, vocabulary: Vocabulary, start: int) -> None:
-        model, config, sooner, self._grammar = self._model, self._config, self._sooner, vocabulary.grammar
-        self._chains, waits = vocabulary.chains, config.endpoints
-        seconds = (waits.unfinished, waits.unfinished, waits.extendable, waits.finished, _OPENING)
-        steps = np.array([self._steps(wait) for wait in (*seconds, waits.longest_utterance)])
-        steps[FINISHED] = max(1, steps[FINISHED] - sooner)
-        self._search = Search(
-            vocabulary.graph, vocabulary.words, model.units.state_count, model.tuning.costs, steps, start
+    def __init__(self, model: Model, vocabulary: Vocabulary, config: Config) -> None:
+        self._config, self._step = config, model.step_seconds
+        self._history = History(
+            history_steps(model, config), model.units.state_count, model.tuning.costs.switch
         )
-        self._longest = steps[SPEAKING + 1]
-        self._silences = RingBuffer(history_steps(model, config), start)
-        self._levels = RingBuffer(history_steps(model, config), start)
-        self._accounted = start
-        """Speech before this step was an accepted command, and counts against nothing."""
+        self._wake = vocabulary.wake and self._spotter(vocabulary.wake, _WAKE_THRESHOLD)
+        self._woken_by: Utterance | None = None
+        self._awake_until: int | None = None
+        """The last step at which a command may start, while it is awake."""
+        self._priority: list[Spotter] = []
+        self._fired = Utterance(0, 0, (), None)
+        """The latest priority command."""
+        self.priority_only = False
+        self._use(vocabulary)
 
-    def _steps(self, seconds: Seconds) -> int:
-        return max(1, round(seconds / self._model.step_seconds))
+    def _spotter(self, vocabulary: Vocabulary, share: float) -> Spotter:
+        return Spotter(vocabulary, self._history, share * self._config.threshold)
+
+    def _use(self, vocabulary: Vocabulary) -> None:
+        self._commands = CommandListener(vocabulary, self._config, self._history)
+        self._priority = [self._spotter(part, _PRIORITY_THRESHOLD) for part in vocabulary.priority.values()]
+        for spotter in self._priority:  # One may be half said.
+            spotter.start_at(max(self._fired.end, self.step - in_steps(_PRIORITY_REPLAY, self._step)))
 
     @property
     def step(self) -> int:
-        return self._search.step
+        return self._history.end
 
     @property
     def busy(self) -> bool:
-        return self._search.busy > 0
+        return self._commands.busy > 0
 
     @property
     def may_end(self) -> bool:
-        return self._search.may_end
+        return any(part.may_end for part in (self._commands, self._wake, *self._priority) if part)
 
-    def push(self, observations: Observations, report: bool) -> Iterator[OpenUtterance | Utterance]:
+    def push(self, observations: Observations, report: bool) -> Iterator[Outcome]:
         """`OpenUtterance` comes only with `report`."""
-        scores, levels, _ = observations
-        search, silences = self._search, np.empty(len(scores), np.float32)
-        self._levels.append(levels)
-        while len(scores):
-            taken = search.advance(scores, silences, report)
-            self._silences.append(silences[:taken])
-            scores = scores[taken:]
-            if search.busy >= self._longest:
-                yield self._close(self._judge(), "not in grammar" if search.stands == IDLE else "too long")
-            elif search.busy and search.paused:
-                utterance = self._judge()
-                if search.stands == FINISHED and search.quiet < (wait := self._further_wait(utterance)):
-                    search.hold(wait)
-                else:
-                    yield self._close(utterance)
-            elif search.busy and report and search.changed:
-                words = search.words_so_far()
-                start = words[0].start if words else search.step - search.busy
-                yield OpenUtterance(start, search.step, tuple(word.word for word in words))
-
-    def _further_wait(self, utterance: Utterance) -> int:
-        if utterance.reason:
-            return self._steps(_SECOND_LOOK)
-        brief = utterance.end - utterance.start < self._steps(_BRIEF)
-        return self._steps(_SECOND_LOOK_AT_BRIEF) if brief and utterance.confidence < _SURE_OF_BRIEF else 0
+        self._history.append(observations)
+        return self._advance(report, ended=False)
 
     def finish(self) -> Iterator[Utterance]:
-        if self._search.busy or self._search.stands != IDLE:
-            yield self._close(self._judge())
+        outcomes = [*self._advance(False, ended=True), *self._unless_overruled(self._commands.finish())]
+        return (outcome for outcome in outcomes if isinstance(outcome, Utterance))
 
     def abort(self) -> Iterator[Utterance]:
         """The sound is cut off: what was being said may have gone on."""
-        if self._search.busy or self._search.stands != IDLE:
-            yield self._close(self._judge(), "interrupted")
+        self._awake_until = None
+        return self._commands.abort()
 
     def switch(self, vocabulary: Vocabulary) -> Iterator[Utterance]:
-        yield from self.abort()
-        self._use(vocabulary, self.step)
+        yield from self._commands.abort()
+        self._use(vocabulary)
 
-    def _close(self, utterance: Utterance, reason: Reason | None = None) -> Utterance:
-        self._search.restart()
-        if reason:
-            return replace(utterance, reason=reason)
-        if not utterance.reason:
-            self._accounted = self._search.step
-        return utterance
+    def _advance(self, report: bool, ended: bool) -> Iterator[Outcome]:
+        spotted = [(*found, False) for spotter in self._priority for found in spotter.advance(ended)]
+        spotted += [(*found, True) for found in self._wake.advance(ended)] if self._wake else []
+        for step, phrase, wakes in sorted(spotted, key=lambda found: found[0]):
+            yield from self._listen(step, report)
+            if wakes:
+                yield from self._wake_up(phrase)
+            elif phrase.start >= self._fired.end or phrase.meaning != self._fired.meaning:
+                self._fired = phrase
+                yield phrase
+        yield from self._listen(self.step, report)
 
-    def _judge(self) -> Utterance:
-        search, model = self._search, self._model
-        sentences, other = search.sentences()
-        sentences = [s for s in sentences if search.step - s.words[0].start <= self._longest + self._steps(1)]
-        if not sentences:
-            words = search.words_so_far()
-            start = words[0].start if words else search.step - search.busy
-            end = max(start, search.step - search.quiet)
-            reason: Reason = "incomplete" if words else "not in grammar"
-            return Utterance(start, end, words, reason, 0.0, (0.0,) * len(words))
-        best = sentences[0]
-        start, end = best.words[0].start, best.words[-1].end
-        first = max(self._accounted, start - self._steps(confidence.LOOK_BACK))
-        recent = self._silences.read(first, search.step), self._levels.read(first, search.step)
-        states = [len(self._chains[word][0]) for word in best.text]
-        rivals = self._meaning_otherwise(best, sentences[1:])
-        of_sentence = confidence.sentence_evidence(
-            best, rivals, other, states, *recent, first, model.step_seconds
+    def _wake_up(self, phrase: Utterance) -> Iterator[Outcome]:
+        if self.priority_only or self._commands.began_before(phrase.start):
+            return  # A command may hold the wake phrase's words.
+        yield from self._commands.abort()
+        yield WakePhrase(phrase.start, phrase.end, phrase.text, phrase.confidence)
+        self._commands.start_at(phrase.end)
+        wait = max(self._config.follow_up, self._config.endpoints.unfinished)
+        self._woken_by, self._awake_until = phrase, phrase.end + in_steps(wait, self._step)
+
+    def _listen(self, until: int, report: bool) -> Iterator[Outcome]:
+        commands = self._commands
+        if not self.priority_only and not self._wake:
+            yield from self._unless_overruled(commands.advance(until, report))
+            return
+        while self._awake_until is not None and not self.priority_only and commands.step < until:
+            if commands.step >= self._awake_until and commands.idle:
+                yield from commands.abort("not in grammar")
+                self._awake_until = None
+                break
+            stop = min(until, max(self._awake_until, commands.step + 1))
+            yield from self._unless_overruled(commands.advance(stop, report))
+        if commands.step < until:
+            commands.start_at(until)
+
+    def _unless_overruled(self, outcomes: Iterator[OpenUtterance | Utterance]) -> Iterator[Outcome]:
+        """A priority command is not reported twice, and cancels the command that it cut into."""
+        for outcome in outcomes:
+            fired = self._fired
+            if outcome.start >= fired.end:
+                yield self._after_wake(outcome) if isinstance(outcome, Utterance) else outcome
+            elif isinstance(outcome, OpenUtterance) or self._is_priority(outcome):
+                continue
+            else:
+                yield (
+                    replace(outcome, reason="interrupted")
+                    if 2 * outcome.end < fired.start + fired.end
+                    else outcome
+                )
+
+    def _is_priority(self, utterance: Utterance) -> bool:
+        return any(spotter.vocabulary.grammar.accepts(utterance.text) for spotter in self._priority)
+
+    def _after_wake(self, command: Utterance) -> Utterance:
+        """A wake phrase that led straight into it is part of it, for the checks of voice and lips."""
+        wake = self._woken_by
+        if not (wake and command.words and 0 <= command.start - wake.end < in_steps(1.0, self._step)):
+            return command
+        self._woken_by = None
+        return replace(
+            command, start=wake.start, words=wake.words + command.words, wake_words=len(wake.words)
         )
-        sure = float(confidence.probability(model.calibration.sentence, of_sentence)[0])
-        of_words = confidence.word_evidence(sentences, sure, model.step_seconds)
-        word_confidences = confidence.probability(model.calibration.word, of_words)
-        odds = [math.exp(rival.score - best.score) for rival in sentences[1:]]
-        share = min(sure, (1 - sure) / (sum(odds) + 1e-9))
-        alternatives = tuple(
-            (rival.text, share * chance) for rival, chance in zip(sentences[1:], odds, strict=True)
-        )
-        doubt = self._doubt(sure, other > best.score, sum(odds))
-        evidence = of_sentence, of_words
-        return Utterance(
-            start, end, best.words, doubt, sure, tuple(word_confidences.tolist()), alternatives, evidence
-        )
-
-    def _meaning_otherwise(self, best: Hypothesis, rivals: list[Hypothesis]) -> list[float]:
-        """Their scores. Where there are slots, a rival with the same intent and slots is no rival."""
-        close = [rival for rival in rivals if rival.score > best.score - _CLOSE]
-        meaning = self._grammar.interpret(best.text) if close else None
-        alike = [r for r in close if meaning and meaning.slots and self._grammar.interpret(r.text) == meaning]
-        scores = [rival.score for rival in rivals if rival not in alike]
-        # They may have crowded a true rival out of the search, but then it scored below them all.
-        return [*scores, rivals[-1].score - _CROWDED_OUT] if alike else scores
-
-    def _doubt(self, sure: float, overtaken: bool, rival_odds: float) -> Reason | None:
-        if sure >= self._threshold:
-            return None
-        if overtaken and self._search.stands != IDLE:
-            return "incomplete"
-        return "low confidence" if sure * (1 + rival_odds) >= self._threshold / 2 else "not in grammar"

@@ -1,34 +1,36 @@
 """Streaming Viterbi beam search over a grammar, keeping a few different word histories in each cell.
 
-Scores are taken relative to a background model, a loop in which any state may follow any other. A pause
-may also hold speech that the grammar does not explain, at a fixed cost per step, and the path that has
+A pause may hold speech that the grammar does not explain, at a fixed cost per step, and the path that has
 said nothing yet is never pruned. So a command is found wherever it starts.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lipwise.decoding.endpoints import EXTENDABLE, FINISHED, IDLE, SPEAKING, UNFINISHED, is_due
 from lipwise.decoding.graph import PAUSE, Graph
+from lipwise.decoding.history import NATS_PER_UNIT, History, Shortfalls
 from lipwise.models.model import Costs
 from lipwise.models.units import SILENCE
-from lipwise.numeric import Floats, Ints, compiled
+from lipwise.numeric import Ints, compiled
 
 HISTORIES = 4
 MOST_ACTIVE = 3000
 """Past this many cells the beam narrows."""
-IDLE, UNFINISHED, EXTENDABLE, FINISHED, SPEAKING = range(5)
-"""Where the best path stands."""
+_UNLIKE_SILENCE = 2.0
+"""Nats by which silence falls short of the background in a step that counts as speech."""
 
 Records = NDArray[Any]
 _TOKEN = np.dtype([("score", "f8"), ("entered", "f8"), ("history", "i8"), ("link", "i8"), ("start", "i8")])
 _LINK = np.dtype([("word", "i4"), ("start", "i8"), ("end", "i8"), ("fit", "f4"), ("previous", "i4")])
 _PROGRESS = np.dtype([
     ("step", "i8"), ("active", "i8"), ("arrived", "i8"), ("links", "i8"), ("best", "f8"), ("beam", "f8"),
-    ("cell", "i8"), ("history", "i8"), ("link", "i8"), ("stands", "i8"), ("quiet", "i8"), ("changed", "i8"),
-    ("busy", "i8"), ("held_history", "i8"), ("held_wait", "i8"),
+    ("cell", "i8"), ("history", "i8"), ("link", "i8"), ("stands", "i8"), ("since_word", "i8"),
+    ("stray", "i8"), ("silence", "i8"), ("busy", "i8"), ("held_history", "i8"), ("changed", "?"),
+    ("due", "?"),
 ])  # fmt: skip
 """How many cells, nodes and links are in use; the best path; and the utterance."""
 
@@ -53,6 +55,19 @@ class Hypothesis:
         return tuple(spoken.word for spoken in self.words)
 
 
+class Timing(NamedTuple):
+    """In steps."""
+
+    rules: Ints
+    """From `endpoints.as_table`."""
+    opening: int
+    """This much speech opens an utterance."""
+    patience: int
+    """How long a word waits for the next. Silence costs all paths alike, so it would wait for ever."""
+    longest: int
+    """Once an utterance has been open this long, the search stops at every step."""
+
+
 @compiled
 def _offer(tokens: Records, slot: int, score: float, history: int, spread: float) -> int:
     """Where in the slot a token belongs, or -1. The best comes first, and histories differ."""
@@ -71,162 +86,173 @@ def _offer(tokens: Records, slot: int, score: float, history: int, spread: float
 
 
 @compiled
-def _relative_to_background(scores: Floats, loop: Floats, switch: float) -> float:
-    """Advance the loop, whose best score is kept at zero, and give what its best path gained."""
-    gain = np.float32(-np.inf)
-    for state in range(len(loop)):
-        loop[state] = max(loop[state], np.float32(-switch)) + scores[state]
-        gain = max(gain, loop[state])
-    for state in range(len(loop)):
-        loop[state] -= gain
-    return float(gain)
+def _extend(
+    row: Shortfalls, graph: Graph, costs: Costs, patience: int, now: Any,
+    tokens: Records, places: Ints, slots: Ints, links: Records,
+) -> None:  # fmt: skip
+    """Move every token in the beam into the cells of the next step.
+
+    Layers 0 and 1 of `tokens` and `places` hold the cells of even and odd steps; layer 2 holds the nodes.
+    """
+    states, reach, _, words, entry_bounds, entry_cell, entry_weight, final_weight = graph
+    silence = costs.switch - NATS_PER_UNIT * row[SILENCE]
+    new, new_cells = tokens[1 - now.step % 2], places[1 - now.step % 2]
+    least, spread, count = now.best - now.beam, costs.beam / 4, 0
+    for source in range(now.active + now.arrived):
+        from_node = source >= now.active
+        layer, slot = (2, source - now.active) if from_node else (now.step % 2, source)
+        place = places[layer, slot]
+        if from_node:
+            first, last = entry_bounds[place] - 1, entry_bounds[place + 1]
+        elif words[place] == PAUSE:
+            continue
+        else:
+            first, last = place, place + 1 + reach[place]
+        for move in range(first, last):
+            entering = from_node and move > first
+            cell = entry_cell[move] if entering else place if from_node else move
+            if words[cell] != PAUSE:
+                heard = costs.switch - NATS_PER_UNIT * row[states[cell]]
+            else:
+                heard = max(
+                    silence, -costs.talk if cell == 0 or final_weight[cell] > -np.inf else -costs.stray
+                )
+            toll = entry_weight[move] - costs.word if entering else 0.0
+            for k in range(HISTORIES):
+                token = tokens[layer, slot, k]
+                score = token.score + toll + heard
+                if score < least and not (cell == 0 and k == 0):
+                    break
+                if from_node and token.link >= 0 and now.step - links[token.link].end > patience:
+                    continue
+                if slots[cell] < 0:
+                    slots[cell], new_cells[count] = count, cell
+                    for empty in range(HISTORIES):
+                        new[count, empty].score, new[count, empty].history = -np.inf, -1
+                    count += 1
+                history = (token.history * 1_000_003 + words[cell] + 1) % 2**42 if entering else token.history
+                rank = _offer(new, slots[cell], score, history, spread)
+                if rank >= 0:
+                    moved = new[slots[cell], rank]
+                    moved.score, moved.history, moved.link = score, history, token.link
+                    moved.entered = token.score + toll if entering else token.entered
+                    moved.start = now.step if entering else token.start
+    now.step, now.active = now.step + 1, count
+    now.beam = now.beam * 0.8 if count > MOST_ACTIVE else min(costs.beam, now.beam * 1.1)
+
+
+@compiled
+def _arrive(graph: Graph, spread: float, now: Any, tokens: Records, places: Ints, slots: Ints) -> int:
+    """Offer the tokens that can leave their cell to its node. Gives the slot of the best token."""
+    new, new_cells, at_nodes = tokens[now.step % 2], places[now.step % 2], tokens[2]
+    exits, words, cells, best, arrived = graph.exit, graph.word, len(graph.state), 0, 0
+    for slot in range(now.active):
+        cell = new_cells[slot]
+        slots[cell] = -1
+        if new[slot, 0].score > new[best, 0].score:
+            best = slot
+        if exits[cell] < 0:
+            continue
+        node = cells + exits[cell]
+        if slots[node] < 0:
+            slots[node], places[2, arrived] = arrived, exits[cell]
+            for empty in range(HISTORIES):
+                at_nodes[arrived, empty].score, at_nodes[arrived, empty].history = -np.inf, -1
+            arrived += 1
+        for k in range(HISTORIES):
+            rank = _offer(at_nodes, slots[node], new[slot, k].score, new[slot, k].history, spread)
+            if rank >= 0:
+                at_nodes[slots[node], rank] = new[slot, k]
+                # Only the tokens that stay get a link. Until then `start` says where each came from.
+                at_nodes[slots[node], rank].start = -1 if words[cell] == PAUSE else slot * HISTORIES + k
+    for slot in range(arrived):
+        slots[cells + places[2, slot]] = -1
+    now.arrived, now.best = arrived, new[best, 0].score
+    return best
+
+
+@compiled
+def _link_words(words: Ints, now: Any, tokens: Records, places: Ints, links: Records) -> None:
+    """Note the word that each token at a node has just ended."""
+    for slot in range(now.arrived):
+        for k in range(HISTORIES):
+            token = tokens[2, slot, k]
+            if token.score > -np.inf and token.start >= 0:
+                origin, link = token.start // HISTORIES, links[now.links]
+                link.word = words[places[now.step % 2, origin]]
+                link.start = tokens[now.step % 2, origin, token.start % HISTORIES].start
+                link.end, link.fit, link.previous = now.step, token.score - token.entered, token.link
+                token.link = now.links
+                now.links += 1
+
+
+@compiled
+def _follow_leader(
+    graph: Graph, timing: Timing, speech: bool, cell: int, leader: Any, now: Any, links: Records
+) -> None:
+    """Note where the best path stands, and whether an endpoint rule holds."""
+    other_words, was_open = leader.history != now.history, now.busy >= timing.opening
+    now.history, now.link, now.cell = leader.history, leader.link, cell
+    if graph.word[cell] != PAUSE:
+        now.stands, now.since_word = SPEAKING, 0
+    elif leader.link < 0:
+        now.stands, now.since_word = IDLE, 0
+    else:
+        more = graph.entry_bounds[cell + 1] > graph.entry_bounds[cell]
+        now.stands = UNFINISHED if graph.final_weight[cell] == -np.inf else EXTENDABLE if more else FINISHED
+        now.since_word = now.step - links[leader.link].end
+    now.silence = 0 if speech or now.stands == SPEAKING else now.silence + 1
+    now.stray = min(now.stray + speech, now.since_word)
+    now.busy = now.busy + 1 if was_open or now.stands != IDLE or speech else 0
+    is_open, held = now.busy >= timing.opening, now.history == now.held_history
+    now.changed = is_open and (not was_open or other_words or now.since_word == 1)
+    now.due = is_open and is_due(timing.rules, now.stands, held, now.since_word, now.silence, now.stray)
 
 
 @compiled
 def _advance(
-    scores: Floats, graph: Graph, costs: Costs, waits: Ints, report: bool, progress: Records, loop: Floats,
-    tokens: Records, places: Ints, slots: Ints, links: Records, silences: Floats,
-) -> int:  # fmt: skip
-    """Take steps until one needs the caller, and say how many.
-
-    Layers 0 and 1 of `tokens` and `places` hold the cells of even and odd steps; layer 2 holds the nodes.
-    """
-    now, cells, spread = progress[0], len(graph.state), costs.beam / 4
-    states, reach, exits, words, entry_bounds, entry_cell, entry_weight, final_weight = graph
-    at_nodes, nodes = tokens[2], places[2]
-    # Silence costs all paths alike, so a stray word would otherwise wait in it for ever to be continued.
-    patience = 2 * max(waits[UNFINISHED], waits[EXTENDABLE], waits[FINISHED]) + 20 * waits[SPEAKING]
-    for t in range(len(scores)):
-        if now.links + HISTORIES * len(final_weight) > len(links):
-            return t
-        row = scores[t]
-        gain = _relative_to_background(row, loop, costs.switch)
-        silences[t] = row[SILENCE] - gain
-        pause = max(row[SILENCE] - gain, -costs.stray)
-        old, new = tokens[now.step % 2], tokens[1 - now.step % 2]
-        old_cells, new_cells = places[now.step % 2], places[1 - now.step % 2]
-        least, count = now.best - now.beam, 0
-        for source in range(now.active + now.arrived):
-            from_node = source >= now.active
-            if from_node:
-                held, slot, place = at_nodes, source - now.active, nodes[source - now.active]
-                first, last = entry_bounds[place] - 1, entry_bounds[place + 1]
-            else:
-                held, slot, place = old, source, old_cells[source]
-                first, last = place, place + 1 + reach[place]
-                if words[place] == PAUSE:
-                    continue
-            for move in range(first, last):
-                entering = from_node and move > first
-                cell = entry_cell[move] if entering else place if from_node else move
-                heard = pause if words[cell] == PAUSE else row[states[cell]] - gain
-                toll = entry_weight[move] - costs.word if entering else 0.0
-                for k in range(HISTORIES):
-                    token = held[slot, k]
-                    score = token.score + toll + heard
-                    if score < least and not (cell == 0 and k == 0):
-                        break
-                    if token.link >= 0 and now.step - links[token.link].end > patience:
-                        continue
-                    if slots[cell] < 0:
-                        slots[cell], new_cells[count] = count, cell
-                        for empty in range(HISTORIES):
-                            new[count, empty].score, new[count, empty].history = -np.inf, -1
-                        count += 1
-                    history = (
-                        (token.history * 1_000_003 + words[cell] + 1) % 2**42 if entering else token.history
-                    )
-                    rank = _offer(new, slots[cell], score, history, spread)
-                    if rank >= 0:
-                        moved = new[slots[cell], rank]
-                        moved.score, moved.history, moved.link = score, history, token.link
-                        moved.entered = token.score + toll if entering else token.entered
-                        moved.start = now.step if entering else token.start
-        now.step += 1
-        best, arrived = 0, 0
-        for slot in range(count):
-            cell = new_cells[slot]
-            slots[cell] = -1
-            if new[slot, 0].score > new[best, 0].score:
-                best = slot
-            if exits[cell] < 0:
-                continue
-            node = cells + exits[cell]
-            if slots[node] < 0:
-                slots[node], nodes[arrived] = arrived, exits[cell]
-                for empty in range(HISTORIES):
-                    at_nodes[arrived, empty].score, at_nodes[arrived, empty].history = -np.inf, -1
-                arrived += 1
-            for k in range(HISTORIES):
-                rank = _offer(at_nodes, slots[node], new[slot, k].score, new[slot, k].history, spread)
-                if rank >= 0:
-                    at_nodes[slots[node], rank] = new[slot, k]
-                    # Only the tokens that stay get a link. Until then `start` says where each came from.
-                    at_nodes[slots[node], rank].start = -1 if words[cell] == PAUSE else slot * HISTORIES + k
-        for slot in range(arrived):
-            slots[cells + nodes[slot]] = -1
-            for k in range(HISTORIES):
-                token = at_nodes[slot, k]
-                if token.score > -np.inf and token.start >= 0:
-                    origin, link = token.start // HISTORIES, links[now.links]
-                    link.word, link.start = (
-                        words[new_cells[origin]],
-                        new[origin, token.start % HISTORIES].start,
-                    )
-                    link.end, link.fit, link.previous = now.step, token.score - token.entered, token.link
-                    token.link = now.links
-                    now.links += 1
-        now.active, now.arrived, now.best = count, arrived, new[best, 0].score
-        now.beam = now.beam * 0.8 if count > MOST_ACTIVE else min(costs.beam, now.beam * 1.1)
-
-        cell, leader, earlier = new_cells[best], new[best, 0], now.history
-        now.history, now.link, now.cell = leader.history, leader.link, cell
-        if words[cell] != PAUSE:
-            now.stands, now.quiet = SPEAKING, 0
-        elif leader.link < 0:
-            now.stands, now.quiet = IDLE, 0 if pause == -costs.stray else now.quiet + 1
-        else:
-            more = entry_bounds[cell + 1] > entry_bounds[cell]
-            now.stands = UNFINISHED if final_weight[cell] == -np.inf else EXTENDABLE if more else FINISHED
-            now.quiet = now.step - links[leader.link].end
-        opening = now.busy < waits[SPEAKING]
-        now.busy = now.busy + 1 if now.stands != IDLE or not now.quiet or not opening else 0
-        if now.busy >= waits[SPEAKING]:
-            wait = now.held_wait if now.history == now.held_history else waits[now.stands]
-            ended = now.stands != SPEAKING and now.quiet >= wait
-            now.changed = opening or now.history != earlier or (now.quiet == 1)
-            if ended or now.busy >= waits[SPEAKING + 1] or (report and now.changed):
-                return t + 1
-    return len(scores)
+    ring: Shortfalls, until: int, report: bool, graph: Graph, costs: Costs, timing: Timing,
+    progress: Records, tokens: Records, places: Ints, slots: Ints, links: Records,
+) -> None:  # fmt: skip
+    now = progress[0]
+    now.changed = now.due = False
+    while now.step < until and now.links + HISTORIES * len(graph.final_weight) <= len(links):
+        row = ring[now.step % len(ring)]
+        _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
+        best = _arrive(graph, costs.beam / 4, now, tokens, places, slots)
+        _link_words(graph.word, now, tokens, places, links)
+        speech = costs.switch - NATS_PER_UNIT * row[SILENCE] <= -_UNLIKE_SILENCE
+        _follow_leader(
+            graph, timing, speech, places[now.step % 2, best], tokens[now.step % 2, best, 0], now, links
+        )
+        if now.due or now.busy >= timing.longest or (report and now.changed):
+            return
 
 
 class Search:
-    """`waits` gives the steps of pause that end an utterance, by where the best path stands; then the
-    steps of speech that open one, and the most steps that one may last."""
-
     def __init__(
-        self, graph: Graph, words: list[str], states: int, costs: Costs, waits: Ints, start: int = 0
+        self, graph: Graph, words: list[str], costs: Costs, timing: Timing, history: History
     ) -> None:
-        self._graph, self._words, self._costs, self._waits = graph, words, costs, waits
+        """It starts where `history` now ends."""
+        self._graph, self._words, self._costs, self._timing = graph, words, costs, timing
+        self._history = history
         cells, nodes = len(graph.state), len(graph.final_weight)
         self._progress = np.zeros(1, _PROGRESS)
         self._now = self._progress[0]
-        self._now["step"] = start
-        self._loop = np.zeros(states, np.float32)
         self._tokens = np.empty((3, cells, HISTORIES), _TOKEN)
         self._places = np.empty((3, cells), np.int32)
         self._slots = np.full(cells + nodes, -1, np.int32)
         self._links = np.empty(2 * HISTORIES * nodes + 8192, _LINK)
-        self.restart()
+        self.restart(history.end)
 
-    def restart(self) -> None:
-        """Forget the utterance."""
+    def restart(self, step: int, busy: int = 0) -> None:
+        """Forget all words, and go on from `step`, which may be past. `busy` keeps the utterance open."""
         fresh = {
-            "step": self.step,
+            "step": step,
+            "busy": busy,
             "arrived": 1,
             "beam": self._costs.beam,
             "link": -1,
-            "quiet": 1,
             "held_history": -1,
         }
         self._progress[0] = tuple(fresh.get(name, 0) for name in _PROGRESS.names or ())
@@ -234,16 +260,13 @@ class Search:
         self._tokens[2, 0] = (-np.inf, 0.0, -1, -1, -1)
         self._tokens[2, 0, 0] = (0.0, 0.0, 0, -1, -1)
 
-    def advance(self, scores: Floats, silences: Floats, report: bool) -> int:
-        """Take steps until the utterance may have ended or, with `report`, its words change.
-
-        Gives the number taken, and fills `silences` with each one's score for silence over the background.
-        """
+    def advance(self, until: int, report: bool = False) -> None:
+        """Take steps toward `until`. Stops early when `due` or, with `report`, when `changed`."""
         if self._now["links"] + HISTORIES * len(self._graph.final_weight) > len(self._links):
             self._drop_dead_links()
-        return _advance(
-            scores, self._graph, self._costs, self._waits, report, self._progress, self._loop,
-            self._tokens, self._places, self._slots, self._links, silences,
+        _advance(
+            self._history.shortfalls, until, report, self._graph, self._costs, self._timing,
+            self._progress, self._tokens, self._places, self._slots, self._links,
         )  # fmt: skip
 
     @property
@@ -255,19 +278,33 @@ class Search:
         return int(self._now["stands"])
 
     @property
-    def quiet(self) -> int:
-        """Steps since the best path's last word."""
-        return int(self._now["quiet"])
+    def best_score(self) -> float:
+        return float(self._now["best"])
+
+    @property
+    def since_word(self) -> int:
+        """Steps since the best path's last word, or 0 if it has none."""
+        return int(self._now["since_word"])
+
+    @property
+    def silence(self) -> int:
+        """Steps since anything was said."""
+        return int(self._now["silence"])
 
     @property
     def busy(self) -> int:
         """Steps since the utterance began, or 0 if none is open."""
-        return int(self._now["busy"]) if self._now["busy"] >= self._waits[SPEAKING] else 0
+        return int(self._now["busy"]) if self._now["busy"] >= self._timing.opening else 0
 
     @property
     def changed(self) -> bool:
         """The last step may have changed the words so far."""
         return bool(self._now["changed"])
+
+    @property
+    def due(self) -> bool:
+        """An endpoint rule holds."""
+        return bool(self._now["due"])
 
     @property
     def may_end(self) -> bool:
@@ -278,16 +315,16 @@ class Search:
         return self.stands != IDLE and bool(graph.final_weight[graph.exit[cell]] > -np.inf)
 
     @property
-    def paused(self) -> bool:
-        """The pause is long enough to end the utterance."""
-        held = self._now["history"] == self._now["held_history"]
-        return self.stands != SPEAKING and self.quiet >= (
-            self._now["held_wait"] if held else self._waits[self.stands]
-        )
+    def held(self) -> bool:
+        return bool(self._now["history"] == self._now["held_history"])
 
-    def hold(self, wait: int) -> None:
-        """The best path's words are to end the utterance only after `wait` steps of pause."""
-        self._now["held_history"], self._now["held_wait"] = self._now["history"], wait
+    def hold(self) -> None:
+        """The best path's words have been judged, and now fall under the rules for held ones."""
+        self._now["held_history"] = self._now["history"]
+
+    def close_utterance(self) -> None:
+        """Without forgetting the words that may be starting."""
+        self._now["busy"] = 0
 
     def words_so_far(self) -> tuple[Spoken, ...]:
         return self._trace(int(self._now["link"]))

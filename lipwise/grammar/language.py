@@ -109,6 +109,18 @@ class Grammar:
             words.append(arcs[pick].word)
             node = arcs[pick].target
 
+    def accepts(self, words: Sequence[str]) -> bool:
+        """Quicker than `interpret`, where the meaning is not wanted."""
+        node = 0
+        for word in words:
+            if (node := self._targets.get((node, word), -1)) < 0:
+                return False
+        return node in self.finals
+
+    @cached_property
+    def _targets(self) -> dict[tuple[int, str], int]:
+        return {(arc.source, arc.word): arc.target for arc in self.arcs}
+
     @cached_property
     def leaving(self) -> list[list[Arc]]:
         """Each node's arcs."""

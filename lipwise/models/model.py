@@ -16,9 +16,9 @@ from lipwise.models import storage
 from lipwise.models.acoustic.gaussians import GaussianScorer
 from lipwise.models.acoustic.network import Network
 from lipwise.models.acoustic.stream import AcousticStream, FrameSelector
-from lipwise.models.layers import Layers
 from lipwise.models.units import PhoneUnits, Units, WordUnits
 from lipwise.models.visual.lips import LipModel
+from lipwise.models.word_tree import WordTree
 
 BUNDLED = Path(__file__).parents[1] / "data" / "english"
 
@@ -30,8 +30,10 @@ class Costs(NamedTuple):
     switch: float
     """For a change of state in the background model."""
     stray: float
-    """For a step of speech that the grammar does not explain."""
+    """For a step of speech that the grammar does not explain, within a sentence."""
     beam: float
+    talk: float = 1.0
+    """For such a step before or after a sentence. Wrong words cost more, so talk holds no path."""
 
 
 class Tuning(msgspec.Struct, frozen=True):
@@ -43,14 +45,6 @@ class Tuning(msgspec.Struct, frozen=True):
     audio_scale: float
     """Brings the scorer's output to the scale of `costs`."""
     costs: Costs
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """From the evidence in `decoding.confidence` to log odds."""
-
-    sentence: Layers
-    word: Layers
 
 
 class _Description(msgspec.Struct):
@@ -74,10 +68,11 @@ class Model:
     scorer: GaussianScorer | Network
     judge: FrameSelector
     tuning: Tuning
-    calibration: Calibration
     lips: LipModel | None = None
     checksum: str = ""
     features: FeatureSettings = DEFAULT_FEATURES
+    common_words: WordTree | None = None
+    """What people say instead of a command's words, or among them."""
 
     @property
     def step(self) -> Samples:
@@ -102,7 +97,7 @@ class Model:
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}
-        for name in ("scorer", "judge", "calibration", "lips"):
+        for name in ("scorer", "judge", "lips", "common_words"):
             arrays |= storage.prefixed(name, storage.flatten(getattr(self, name) or ()))
         described = _Description(self.features, self.tuning, None, "gaussians", "english")
         if isinstance(self.units, WordUnits):
@@ -118,7 +113,7 @@ class Model:
     @classmethod
     def load(cls, folder: Path = BUNDLED) -> "Model":
         described, arrays, checksum = storage.load(folder, _Description, "model")
-        lips, scorer = storage.section(arrays, "lips"), storage.section(arrays, "scorer")
+        lips, scorer, common = (storage.section(arrays, name) for name in ("lips", "scorer", "common_words"))
         try:
             model = cls(
                 units=PhoneUnits(arrays["halves"], arrays["skippable"])
@@ -129,10 +124,10 @@ class Model:
                 else storage.rebuild(GaussianScorer, scorer),
                 judge=storage.rebuild(FrameSelector, storage.section(arrays, "judge")),
                 tuning=described.tuning,
-                calibration=storage.rebuild(Calibration, storage.section(arrays, "calibration")),
                 lips=storage.rebuild(LipModel, lips) if lips else None,
                 checksum=checksum,
                 features=described.features,
+                common_words=storage.rebuild(WordTree, common) if common else None,
             )
         except (KeyError, TypeError) as error:
             raise LipwiseError(f"{folder}: the description does not match the arrays") from error

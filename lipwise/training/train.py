@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,8 +13,7 @@ from tqdm import tqdm
 from lipwise.corpus.augment import NoiseMaker, other_voices
 from lipwise.corpus.clips import Clip
 from lipwise.features.mfcc import HOP
-from lipwise.models import storage
-from lipwise.models.model import Calibration, Costs, Model, Tuning
+from lipwise.models.model import Costs, Model, Tuning
 from lipwise.numeric import Floats
 from lipwise.training.acoustic import noise_proofing, words
 from lipwise.training.visual import lip_reader
@@ -24,7 +22,6 @@ from lipwise.training.visual.stream_weights import fit_weighting
 
 log = logging.getLogger(__name__)
 
-CALIBRATION = Path(__file__).parents[1] / "data" / "word-calibration"
 TUNING = Tuning(
     words.STRIDE, r=3, n=4, audio_scale=0.15, costs=Costs(word=1.0, switch=2.0, stray=2.0, beam=40.0)
 )
@@ -56,9 +53,7 @@ def train_model(
         ]
         jobs += [delayed(lip_reader.fit_lip_reader)(filmed, states, seed, progress.update)] if faces else []
         (scorer, judge), *lips = Parallel(-1, "threading")(jobs)
-        model = Model(
-            units, scorer, judge, TUNING, storage.rebuild(Calibration, storage.load(CALIBRATION, str)[1])
-        )
+        model = Model(units, scorer, judge, TUNING)
         for reader, unseen in lips:
             model = replace(model, lips=fit_weighting(model, reader, unseen, noise, seed))
     return model

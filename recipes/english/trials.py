@@ -1,93 +1,174 @@
-"""Made-up grammars over the held-out speakers' speech, with and without what they said."""
+"""Held-out speech in quiet, in noise and beside talk, under grammars with and without what was said."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from rapidfuzz import fuzz, process
 
-from lipwise.corpus.augment import NoiseMaker, babble, filtered, mix, random_room
-from lipwise.decoding.alignment import align, word_spans
-from lipwise.decoding.graph import sentence_graph
+from lipwise.corpus.augment import (
+    NoiseMaker,
+    babble,
+    excerpt,
+    filtered,
+    mix,
+    mix_by_peaks,
+    pick,
+    simulated_room,
+)
 from lipwise.decoding.vocabulary import Vocabulary
-from lipwise.grammar.language import DEFAULT_GRAMMAR, any_sequence, load_grammar
+from lipwise.evaluation.near_misses import COMMAND_WORDS, KINDS
+from lipwise.grammar.language import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar
 from lipwise.media.stream import to_samples
 from lipwise.models.model import Model
-from recipes.calibration import Trial, slots_grammar, spoiled
+from lipwise.models.units import WORD_EDGE
+from lipwise.numeric import Floats
+from recipes.calibration import Claim, Examiner, Words, slots_grammar
 from recipes.english.corpus import Recording
 
-_PAUSE_STEPS = 4
+_PAUSE = to_samples(0.12)
 _NEAR_MISS_WEIGHT = 0.25
-"""With it, about one sentence in nine is taken to be nearly a command."""
+"""With it, about two sentences in five are taken to be only nearly a command."""
+_IN_DISTURBANCE = 0.3
+"""Of that weight. Where sound alone cannot settle it, a sentence that fits is mostly the command."""
 
 
-def _phrases(recording: Recording, model: Model):
-    """The sound and words between each pause and the next, and the next but one."""
-    sound, units = recording.samples(), model.units
-    graph = sentence_graph(recording.words, units.chains(set(recording.words)), units.skippable)
-    spans = word_spans(graph, align(graph, model.acoustic_stream().push(sound, last=True).scores))
-    breaks = [
-        0,
-        *(i for i in range(1, len(spans)) if spans[i][0] - spans[i - 1][-1] > _PAUSE_STEPS),
-        len(spans),
-    ]
+@dataclass
+class Trial:
+    sound: Floats
+    said: Words
+    claims: list[Claim]
+    kind: str
+
+
+def _phrases(recording: Recording, rng: np.random.Generator) -> Iterator[tuple[Floats, Words]]:
+    """What lies between one pause and the next, or the next but one. Of a long phrase, its end."""
+    half, phone, neighbour = recording.pieces.T
+    starts, ends = (
+        recording.starts[np.flatnonzero((half == h) & (neighbour == WORD_EDGE) & (phone >= 0)) + h]
+        for h in (0, 1)
+    )
+    breaks = [0, *(1 + np.flatnonzero(starts[1:] - ends[:-1] > _PAUSE)), len(starts)]
     for first, end in [*pairwise(breaks), *pairwise(breaks[::2])]:
-        start, stop = max(0, spans[first][0] - 2) * model.step, (spans[end - 1][-1] + 3) * model.step
-        yield np.pad(sound[start:stop], to_samples(0.3)), recording.words[first:end]
+        if end - first > 16:
+            first = end - rng.integers(2, 9)
+        margin = 800 if first in breaks else 0
+        yield (
+            np.pad(recording.samples(max(0, starts[first] - margin), ends[end - 1] + 1200), to_samples(0.3)),
+            recording.words[first:end],
+        )
 
 
-def make_trials(held_out: list[Recording], model: Model, noises: NoiseMaker) -> list[Trial]:
-    rng = np.random.default_rng(0)
-    of = {
-        corpus: [r for r in held_out if r.corpus == corpus] for corpus in ("commands", "an4", "librispeech")
-    }
+class Trials:
+    def __init__(
+        self, held_out: list[Recording], seen: list[Recording], model: Model, noises: NoiseMaker
+    ) -> None:
+        """The held-out readers are few, so some `seen` recordings of many others stand beside them."""
+        self._rng, self._noises, self._seen = np.random.default_rng(0), noises, seen
+        self._of = {
+            corpus: [r for r in held_out if r.corpus == corpus] for corpus in {r.corpus for r in held_out}
+        }
+        assert model.common_words
+        self._frequent = model.common_words.words[:1500]
+        self._ordinary = [word for word in self._frequent[:500] if len(word) > 3]
+        self.examiner = Examiner(
+            model, [*self._frequent, *COMMAND_WORDS, *(w for r in (*held_out, *seen) for w in r.words)]
+        )
+        commands, rng = self._commonest("commands", 12), self._rng
+        self._lists = [
+            self.examiner.ready(slots_grammar([rng.choice(commands, n, replace=False)]))
+            for n in [1, 3, *[8] * 10]
+        ]
+        self._home = self.examiner.ready(load_grammar(DEFAULT_GRAMMAR))
 
-    def commonest(corpus, count):
-        return [word for word, _ in Counter(w for r in of[corpus] for w in r.words).most_common(count)]
+    def _commonest(self, corpus: str, count: int) -> list[str]:
+        return [word for word, _ in Counter(w for r in self._of[corpus] for w in r.words).most_common(count)]
 
-    def heard(sound, noisy=0.6):
+    def _list(self) -> Vocabulary:
+        return self._lists[self._rng.integers(len(self._lists))]
+
+    def _heard(self, sound: Floats) -> tuple[Floats, str]:
+        rng, scene = self._rng, self._rng.choice(["quiet", "noise", "talk"], p=[0.4, 0.35, 0.25])
         if rng.random() < 0.3:
-            room = random_room(rng) if rng.random() < 0.5 else None
-            sound = filtered(sound, rng, 3, room, narrow=rng.random() < 0.3)
-        return (
-            mix(sound, noises.draw(len(sound), rng), rng.uniform(-2, 12)) if rng.random() < noisy else sound
-        )
+            room = simulated_room(rng.uniform(1, 3), rng) if rng.random() < 0.5 else None
+            sound = filtered(sound, rng, 3, room, narrow=rng.random() < 0.25)
+        if scene == "noise":
+            sound = mix(sound, self._noises.draw(len(sound), rng), rng.uniform(-3, 10))
+        if scene == "talk":
+            sound = np.pad(sound, (to_samples(2.0), to_samples(0.9)))
+            talk = excerpt(pick(self._noises.speech, rng), len(sound), rng).astype(np.float32)
+            sound = mix_by_peaks(sound, talk, rng.uniform(7, 20))
+        return sound, scene
 
-    commands, spelt = commonest("commands", 12), commonest("an4", 50)
-    ordinary = [word for word in commonest("librispeech", 500) if len(word) > 3]
-    lists = [
-        Vocabulary.of(slots_grammar([rng.choice(commands, n, replace=False)]), model)
-        for n in [1, 3, *[8] * 10]
-    ]
-    trials = []
-    for recording in of["commands"] * 6:
-        trials.append(
-            Trial.of(model, lists[rng.integers(len(lists))], heard(recording.samples()), recording.words)
+    def _grammar_of(self, words: Words) -> Grammar:
+        rng = self._rng
+        choices = rng.choice([0, 0, 3, 8], len(words)) * (rng.random() < 0.5)
+        slots = [
+            [word, *rng.choice(self._ordinary, count)] for word, count in zip(words, choices, strict=True)
+        ]
+        return slots_grammar(slots, rng.choice(self._ordinary, (rng.choice([0, 0, 2]), 5)))
+
+    def _near_misses(self, said: Words, count: int) -> list[Words]:
+        rng, chains = self._rng, self.examiner.chains
+        edited = [edit(said, COMMAND_WORDS, rng) for edit in (*KINDS.values(), KINDS["a word swapped"])]
+        place = rng.integers(len(said))
+        close = process.extract(said[place], self._frequent, scorer=fuzz.ratio, limit=4)
+        alike = [w for w, *_ in close if set(chains[w]).isdisjoint(chains[said[place]])]
+        if alike and len(said[place]) > 3 and rng.random() < 0.25:
+            edited.append((*said[:place], rng.choice(alike), *said[place + 1 :]))
+        found = [words for words in edited if words]
+        return [found[i] for i in rng.permutation(len(found))[:count]]
+
+    def _sentence(self, sound: Floats, said: Words, corpus: str) -> Trial:
+        sound, scene = self._heard(sound)
+        weight = _NEAR_MISS_WEIGHT * (1 if scene == "quiet" else _IN_DISTURBANCE)
+        near = [
+            Claim(self._grammar_of(words), weight)
+            for words in self._near_misses(said, 3 if scene == "quiet" else 2)
+        ]
+        short = [Claim(self._list())] if len(said) <= 2 else []
+        return Trial(sound, said, [Claim(self._grammar_of(said)), *near, *short], f"{corpus} {scene}")
+
+    def _led_in(self, phrases: list[tuple[Floats, Words]], chosen: int) -> Trial:
+        """The end of another of the speaker's phrases, a short pause, and then the sentence."""
+        rng, (sound, said), edge = self._rng, phrases[chosen], to_samples(0.3)
+        lead = phrases[rng.integers(len(phrases))][0][-edge - to_samples(rng.uniform(0.45, 1)) : -edge]
+        joined = np.concatenate(
+            [sound[:edge], lead, np.zeros(to_samples(rng.uniform(0, 0.55)), "f"), sound[edge:]]
         )
-    loop = Vocabulary.of(any_sequence({word for r in of["an4"] for word in r.words}), model)
-    for recording in of["an4"] * 8:
-        slots = [[word, *rng.choice(spelt, rng.choice([3, 25]))] for word in recording.words]
-        grammar = loop if rng.random() < 0.3 else slots_grammar(slots)
-        trials.append(Trial.of(model, grammar, heard(recording.samples()), recording.words, weight=2))
-    sentences = Vocabulary.of(load_grammar(DEFAULT_GRAMMAR), model)
-    for recording in of["librispeech"]:
-        for vocabulary in lists[rng.integers(len(lists))], sentences:
-            trials.append(Trial.of(model, vocabulary, heard(recording.samples(), noisy=0.2)))
-        for sound, words in _phrases(recording, model):
-            if len(words) <= 2:
-                trials += [Trial.of(model, vocabulary, heard(sound, 0.3), words) for vocabulary in lists[2:4]]
-            if len(words) <= 18:
-                for near, weight in (
-                    (words, 1),
-                    (words, 1),
-                    (spoiled(words, ordinary, rng), _NEAR_MISS_WEIGHT),
-                ):
-                    slots = [[word, *rng.choice(ordinary, rng.choice([0, 3, 8]))] for word in near]
-                    extras = rng.choice(ordinary, (rng.choice([0, 2]), 5))
-                    trials.append(Trial.of(model, slots_grammar(slots, extras), heard(sound), words, weight))
-    # A crowd is the noise most like a command, and a grammar with many sentences finds one in it most easily.
-    wide = Vocabulary.of(slots_grammar(rng.choice(ordinary, (3, 12)), rng.choice(ordinary, (2, 12))), model)
-    for i in range(360):
-        crowd = babble(noises.speech, to_samples(10), int(rng.integers(4, 10)), rng)
-        vocabulary = [lists[rng.integers(len(lists))], sentences, wide][i % 3]
-        trials.append(Trial.of(model, vocabulary, crowd if i % 4 else noises.draw(len(crowd), rng), weight=3))
-    return trials
+        sound, scene = self._heard(joined)
+        weight = 4 * _NEAR_MISS_WEIGHT * (1 if scene == "quiet" else _IN_DISTURBANCE)
+        return Trial(sound, (), [Claim(self._grammar_of(said), weight)], f"led in {scene}")
+
+    def __iter__(self) -> Iterator[Trial]:
+        rng = self._rng
+        for recording in self._of["commands"] * 3:
+            sound, scene = self._heard(recording.samples())
+            yield Trial(sound, recording.words, [Claim(self._list())], f"commands {scene}")
+        spelt = self._commonest("an4", 50)
+        loop = self.examiner.ready(any_sequence({word for r in self._of["an4"] for word in r.words}))
+        for recording in self._of["an4"] * 4:
+            sound, scene = self._heard(recording.samples())
+            slots = [[word, *rng.choice(spelt, rng.choice([3, 25]))] for word in recording.words]
+            yield Trial(sound, recording.words, [Claim(loop), Claim(slots_grammar(slots))], f"an4 {scene}")
+        for recording in self._of["accents"]:
+            yield self._sentence(recording.samples(), recording.words, "accents")
+        for recording in self._of["librispeech"]:
+            claims = [Claim(self._list(), 3), Claim(self._list(), 3), Claim(self._home, 3)]
+            yield Trial(recording.samples(), (), claims, "talk")
+        for recording in (*self._of["librispeech"], *self._seen):
+            phrases = list(_phrases(recording, rng))
+            yield from (self._sentence(sound, words, "read") for sound, words in phrases)
+            yield from (self._led_in(phrases, i) for i in rng.integers(len(phrases), size=1))
+        # A crowd is the noise most like a command, and a wide grammar finds one in it most easily.
+        wide = self.examiner.ready(
+            slots_grammar(rng.choice(self._ordinary, (3, 12)), rng.choice(self._ordinary, (2, 12)))
+        )
+        for i in range(90):
+            crowd = babble(self._noises.speech, to_samples(10), int(rng.integers(2, 10)), rng)
+            sound = crowd if i % 4 else self._noises.draw(len(crowd), rng)
+            yield Trial(
+                sound, (), [Claim(grammar, 3) for grammar in (self._list(), self._home, wide)], "crowd"
+            )

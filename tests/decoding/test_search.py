@@ -5,41 +5,39 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import corpus, trained_model
+from scripted import CHAINS, UNITS, search_of
 
 from lipwise.decoding.alignment import align, word_spans
-from lipwise.decoding.graph import build_graph, sentence_graph
-from lipwise.decoding.search import Search
+from lipwise.decoding.graph import sentence_graph
+from lipwise.decoding.history import NATS_PER_UNIT
 from lipwise.errors import LipwiseError
 from lipwise.features.audio import AudioFrontEnd
 from lipwise.grammar.language import any_sequence, parse_grammar
 from lipwise.models.export import to_hmmlearn
 from lipwise.models.model import Costs
-from lipwise.models.units import WordUnits
-
-UNITS = WordUnits({"a": 2, "b": 3, "c": 2})
-CHAINS = UNITS.chains(UNITS.lengths)
-NEVER = np.full(6, 10**9)
 
 
-def searched(grammar, scores, costs):
-    graph, words = build_graph(grammar.arcs, grammar.finals, CHAINS, UNITS.skippable)
-    search = Search(graph, words, UNITS.state_count, costs, NEVER)
-    while len(scores):
-        scores = scores[search.advance(scores, np.empty(len(scores), np.float32), False) :]
+def searched(grammar, scores, costs, patience=10**9):
+    search = search_of(grammar, scores, costs, patience=patience)
+    while search.step < len(scores):
+        search.advance(len(scores))
     return search
 
 
 @given(st.integers(0, 10**6))
 def test_the_best_sentences_are_those_that_aligning_every_sentence_finds(seed):
     scores = np.random.default_rng(seed).normal(0, 2, (14, UNITS.state_count)).astype(np.float32)
+    scores = np.round(scores / NATS_PER_UNIT) * NATS_PER_UNIT
     grammar = parse_grammar("#JSGF V1.0; grammar g; public <s> = (a | b | c) (a | b | c) [a | b];")
     totals = {}
     for words in [*itertools.product("abc", "abc"), *itertools.product("abc", "abc", "ab")]:
         graph = sentence_graph(words, CHAINS, UNITS.skippable)
         totals[words] = scores[np.arange(14), graph.state[align(graph, scores)]].sum() - 0.5 * len(words)
     expected = sorted(totals, key=totals.get, reverse=True)[:3]
-    found = searched(grammar, scores, Costs(word=0.5, switch=1.0, stray=1e6, beam=1e5)).sentences()[0][:3]
-    assert [tuple(spoken.word for spoken in sentence.words) for sentence in found] == expected
+    found = searched(grammar, scores, Costs(word=0.5, switch=1.0, stray=1e6, beam=1e5, talk=1e6)).sentences()[
+        0
+    ][:3]
+    assert [totals[sentence.text] for sentence in found] == [totals[words] for words in expected]
     assert found[0].score - found[1].score == pytest.approx(
         totals[expected[0]] - totals[expected[1]], abs=1e-3
     )
@@ -50,20 +48,17 @@ def test_a_long_search_drops_dead_words_and_keeps_the_live_ones():
     said = rng.choice(["a", "b", "c"], 3000).tolist()
     states = [state for word in said for state in CHAINS[word][0] for _ in range(2)]
     scores = (3 * np.eye(UNITS.state_count)[states] + rng.normal(0, 0.1, (len(states), 8))).astype(np.float32)
-    search = searched(any_sequence("abc"), scores, Costs(word=0.5, switch=1.0, stray=9.0, beam=30.0))
+    search = searched(
+        any_sequence("abc"), scores, Costs(word=0.5, switch=1.0, stray=9.0, beam=30.0, talk=9.0)
+    )
     assert [spoken.word for spoken in search.sentences()[0][0].words] == said
 
 
 def test_a_word_from_long_ago_does_not_join_a_later_one():
     grammar = parse_grammar("#JSGF V1.0; grammar g; public <s> = a c;")
-    graph, words = build_graph(grammar.arcs, grammar.finals, CHAINS, UNITS.skippable)
     scores = 5 * np.eye(UNITS.state_count, dtype=np.float32)[[1, 2, *[0] * 500, 6, 7]]
     scores[:2, 0] = 5
-    search = Search(
-        graph, words, UNITS.state_count, Costs(0.5, 1.0, 9.0, 30.0), np.array([9, 9, 9, 9, 3, 10**9])
-    )
-    while len(scores):
-        scores = scores[search.advance(scores, np.empty(len(scores), np.float32), False) :]
+    search = searched(grammar, scores, Costs(0.5, 1.0, 9.0, 30.0, 9.0), patience=80)
     assert search.sentences()[0][0].words[0].start > 400
 
 

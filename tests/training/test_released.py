@@ -61,7 +61,7 @@ def assert_whole(opened, folder):
 
 def test_the_model_opens_whole_and_reads_lips(released, shared, in_babble):
     model, opened = Model.load(released / "model"), {}
-    for part in ("scorer", "judge", "calibration", "lips"):
+    for part in ("scorer", "judge", "lips"):
         opened |= storage.prefixed(part, storage.flatten(getattr(model, part)))
     assert_whole(opened, released / "model")
     assert word_errors(shared, in_babble, model=str(released / "model")) < 0.1

@@ -62,7 +62,7 @@ def test_a_useless_clip_is_named(tmp_path, capsys, sound, cause):
 
 def test_a_model_comes_back_whole(tmp_path):
     trained_model().save(tmp_path)
-    for part in ("scorer", "judge", "lips", "calibration"):
+    for part in ("scorer", "judge", "lips"):
         loaded, saved = (
             storage.flatten(getattr(model, part)) for model in (Model.load(tmp_path), trained_model())
         )
