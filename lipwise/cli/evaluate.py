@@ -24,7 +24,7 @@ from lipwise.evaluation.conditions import MOST_TALKERS, Condition, Noise, record
 from lipwise.evaluation.evaluate import evaluate
 from lipwise.evaluation.references import Reference, read_references
 from lipwise.evaluation.report import as_html, as_json
-from lipwise.evaluation.tables import key_to, markdown, recognition_table, voice_table
+from lipwise.evaluation.tables import key_to, markdown, near_miss_table, recognition_table, voice_table
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare powers over the whole clip (default), or in the loudest 2,048 samples",
     )
     add("--narrow-band", action="store_true", help="pass the sound through 8 kHz")
-    add("--seed", type=int, default=0, metavar="N", help="of the noise and of training (default: 0)")
+    add("--near-misses", action="store_true", help="also try each file on edits of its text, to be rejected")
+    add("--seed", type=int, default=0, metavar="N", help="of the noise, edits and training (default: 0)")
     add("--folds", type=int, metavar="K", help="train and test word models on K folds that share no speaker")
     add("--eer", action="store_true", help="verify speakers, enrolling each on their first 20 s")
     add("--enroll", metavar="MANIFEST", help="as --eer, but enrol from this other manifest")
@@ -148,6 +149,8 @@ def run(args: argparse.Namespace) -> int:
     voices = args.eer or args.enroll
     columns = ["speaker", "text"] if args.folds is not None else ["speaker"] if voices else []
     references = read_references(args.manifest, columns)
+    if args.near_misses and not any(reference.row.words for reference in references):
+        raise LipwiseError(f"--near-misses edits what was said, and {args.manifest} has no text")
     enrolment = read_references(args.enroll or args.manifest, ["speaker"]) if voices else []
     conditions, settings = _conditions(args, references, config), _settings(args, config)
     if args.out:
@@ -162,11 +165,12 @@ def run(args: argparse.Namespace) -> int:
             streams=args.streams or (None if config.streams == "both" else config.streams),
             folds=args.folds,
             enrolment=enrolment,
+            near_misses=args.near_misses,
             seed=args.seed,
         )
     for message in (*evaluation.errors, *evaluation.notes):
         log.warning("%s", message)
-    tables = [recognition_table(evaluation), *([voice_table(evaluation)] if voices else [])]
+    tables = [t for form in (recognition_table, near_miss_table, voice_table) if (t := form(evaluation))[1:]]
     print(as_json(evaluation, settings) if args.json else "\n\n".join(map(markdown, tables)), flush=True)
     if not args.json:
         print(*(f"\n{name}: {meaning}" for name, meaning in key_to(*tables).items()), sep="", file=sys.stderr)

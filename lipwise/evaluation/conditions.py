@@ -103,6 +103,11 @@ def _number(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
+def own_generator(reference: Reference, seed: int) -> np.random.Generator:
+    """The same for a file whatever the other files, their order and the workers."""
+    return np.random.default_rng([seed, _number(reference.name)])
+
+
 @dataclass(frozen=True)
 class Condition:
     noise: Noise | None = None
@@ -132,8 +137,7 @@ class Condition:
         if self.beside:
             sound = np.pad(sound, (self.lead, to_samples(TALK_AFTER)))
         if self.noise:
-            rng = np.random.default_rng([self.seed, _number(reference.name)])
-            noise = self.noise.draw(len(sound), reference, rng)
+            noise = self.noise.draw(len(sound), reference, own_generator(reference, self.seed))
             sound = (mix_by_peaks if self.definition == "peak" else mix)(sound, noise, self.snr)
         if self.narrow:
             sound = soxr.resample(soxr.resample(sound, SAMPLE_RATE, NARROW_RATE), NARROW_RATE, SAMPLE_RATE)

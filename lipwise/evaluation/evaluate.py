@@ -11,10 +11,11 @@ from lipwise.corpus.clips import Clip, read_clip
 from lipwise.corpus.parallel import map_job
 from lipwise.errors import LipwiseError
 from lipwise.evaluation.attempts import attempt, under, variant
-from lipwise.evaluation.conditions import Condition
+from lipwise.evaluation.conditions import Condition, own_generator
 from lipwise.evaluation.folds import split_by_speaker, trained_engine
 from lipwise.evaluation.measures import Attempt, Measures, measure
-from lipwise.evaluation.references import Expected, Reference
+from lipwise.evaluation.near_misses import EXACT, KINDS, edited_engines, spoken_command
+from lipwise.evaluation.references import NO_EXTRAS, Expected, Extras, Reference
 from lipwise.evaluation.voice_errors import Enrolled, VoiceErrors, enrol_speakers
 from lipwise.grammar.language import Grammar, any_sequence
 
@@ -29,8 +30,27 @@ class Recognition:
 
 
 @dataclass(frozen=True)
+class Accepted:
+    path: str
+    said: str
+    heard: str
+
+
+@dataclass(frozen=True)
+class NearMisses:
+    condition: str
+    streams: Streams
+    kind: str
+    trials: int
+    accepted: float
+    files: list[Accepted]
+    """Those that gave a `final`."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     recognition: list[Recognition]
+    near_misses: list[NearMisses]
     voices: dict[str, VoiceErrors]
     """By condition."""
     folds: list[list[str]]
@@ -47,6 +67,8 @@ class _Tested:
     attempts: dict[tuple[Streams, int], Attempt]
     """By streams and the place of the condition."""
     voice_scores: list[list[float]]
+    near_misses: dict[tuple[int, str], Attempt]
+    """By the place of the condition, and kind."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,8 @@ class _Test:
     conditions: Sequence[Condition]
     enrolled: Enrolled | None
     channel: Channels
+    near_misses: bool
+    seed: int
 
     def on_file(self, reference: Reference) -> _Tested:
         pictures = any(engine.watches for engine in self.engines.values())
@@ -63,7 +87,11 @@ class _Test:
     def on_clip(self, file: tuple[Reference, Clip]) -> _Tested:
         reference, clip = file
         attempts: dict[tuple[Streams, int], Attempt] = {}
+        near: dict[tuple[int, str], Attempt] = {}
         scores = []
+        fullest = [*self.engines.values()][-1]
+        rng = own_generator(reference, self.seed)
+        edited = edited_engines(fullest, reference.row, rng) if self.near_misses else {}
         for place, condition in enumerate(self.conditions):
             noisy = under(condition, clip, reference)
             for streams, engine in self.engines.items():
@@ -71,9 +99,10 @@ class _Test:
                     attempts[streams, place] = attempts["audio", place]
                 elif streams != "video" or place == 0:  # Noise does not reach the lips.
                     attempts[streams, place] = attempt(engine, noisy, reference)
+            near |= {(place, kind): attempt(engine, noisy, reference) for kind, engine in edited.items()}
             if self.enrolled and reference.name not in self.enrolled.used:
                 scores.append(self.enrolled.scores(noisy.sound[condition.lead :]))
-        return _Tested(reference, clip.shows_a_face, attempts, scores)
+        return _Tested(reference, clip.shows_a_face, attempts, scores, near)
 
 
 def _read(reference: Reference, pictures: bool, channel: Channels) -> Clip:
@@ -90,9 +119,9 @@ def _engines(engine: Engine, asked: Streams | None) -> dict[Streams, Engine]:
 
 
 def _in_folds(
-    references: Sequence[Reference], config: Config, test: _Test, asked: Streams | None, count: int, seed: int
-) -> Iterator[tuple[Grammar | None, list[_Tested | LipwiseError]]]:
-    """First the files that cannot be read, then each fold with its grammar."""
+    references: Sequence[Reference], config: Config, test: _Test, asked: Streams | None, count: int
+) -> Iterator[tuple[Engine | None, list[_Tested | LipwiseError]]]:
+    """First the files that cannot be read, then each fold with its engine."""
     clips = list(
         map_job(partial(_read, pictures=asked != "audio", channel=config.channel), references, "reading")
     )
@@ -101,17 +130,17 @@ def _in_folds(
     folds = split_by_speaker([r.row.speaker for r, _ in files], count) if files else ()
     for number, (train, held_out) in enumerate(folds, 1):
         try:
-            engine = trained_engine([files[i][1] for i in train], config, seed)
+            engine = trained_engine([files[i][1] for i in train], config, test.seed)
             job = replace(test, engines=_engines(engine, asked)).on_clip
         except LipwiseError as error:
             raise LipwiseError(f"fold {number} of {count}: {error}") from error
-        yield engine.grammar, list(map_job(job, [files[i] for i in held_out], f"fold {number} of {count}"))
+        yield engine, list(map_job(job, [files[i] for i in held_out], f"fold {number} of {count}"))
 
 
-def _notes(tested: Sequence[_Tested], grammar: Grammar, watched: bool) -> Iterator[str]:
-    expected = [Expected.of(file.reference.row, grammar) for file in tested]
+def _notes(tested: Sequence[_Tested], grammar: Grammar, extras: Extras, watched: bool) -> Iterator[str]:
+    expected = [Expected.of(file.reference.row, grammar, extras) for file in tested]
     counts = {
-        "have neither text nor slots, so count as holding no command": sum(
+        "have no label of a command, so count as holding none": sum(
             not (e.words or e.commands) for e in expected
         ),
         "have a text outside the grammar, so count as other talk; if that is not meant, see --grammar": sum(
@@ -130,24 +159,29 @@ def evaluate(
     streams: Streams | None = None,
     folds: int | None = None,
     enrolment: Sequence[Reference] = (),
+    near_misses: bool = False,
     seed: int = 0,
 ) -> Evaluation:
     """On `streams`, or on each that the model and the files allow. With an `enrolment`, voices too."""
     enrolled = (
         enrol_speakers(load_voice_model(config), enrolment, references, config.channel) if enrolment else None
     )
-    test, held_out = _Test({}, conditions, enrolled, config.channel), []
+    test, held_out = _Test({}, conditions, enrolled, config.channel, near_misses, seed), []
     if folds is None:
         engine = Engine.load(config)
+        if near_misses and not any(spoken_command(r.row, engine.vocabulary) for r in references):
+            raise LipwiseError("--near-misses needs a text that is a sentence of the grammar; see --grammar")
         job = replace(test, engines=_engines(engine, streams)).on_file
-        grammar, outcomes = engine.grammar, list(map_job(job, references, "files"))
+        grammar, extras = engine.grammar, Extras.of(engine.vocabulary)
+        outcomes = list(map_job(job, references, "files"))
     else:
         split_by_speaker([r.row.speaker for r in references], folds)  # Refuses before the files are read.
-        grammar, outcomes = any_sequence({word for r in references for word in r.row.words}), []
-        for own_grammar, part in _in_folds(references, config, test, streams, folds, seed):
+        grammar, extras = any_sequence({word for r in references for word in r.row.words}), NO_EXTRAS
+        outcomes = []
+        for own, part in _in_folds(references, config, test, streams, folds):
             outcomes += part
-            if own_grammar:
-                grammar = own_grammar if config.grammar else grammar
+            if own:
+                grammar, extras = own.grammar if config.grammar else grammar, Extras.of(own.vocabulary)
                 held_out.append(sorted({t.reference.row.speaker for t in part if isinstance(t, _Tested)}))
     errors = [str(outcome) for outcome in outcomes if isinstance(outcome, LipwiseError)]
     tested = sorted((t for t in outcomes if isinstance(t, _Tested)), key=lambda t: t.reference.row.line)
@@ -155,7 +189,9 @@ def evaluate(
         raise LipwiseError(f"none of the {len(errors)} files can be used; the first: {errors[0]}")
     faces = any(file.shows_a_face for file in tested)
     recognition = [
-        _recognition(conditions[place], used, [file.attempts[used, place] for file in tested], grammar)
+        _recognition(
+            conditions[place], used, [file.attempts[used, place] for file in tested], grammar, extras
+        )
         for used, place in tested[0].attempts
         if (streams or faces or used == "audio") and all((used, place) in file.attempts for file in tested)
     ]
@@ -165,11 +201,27 @@ def evaluate(
         if enrolled
     }
     watched = any(row.streams != "audio" for row in recognition)
-    return Evaluation(recognition, voices, held_out, list(_notes(tested, grammar, watched)), errors)
+    near = [
+        _near_misses(condition, recognition[-1].streams, kind, trials)
+        for place, condition in enumerate(conditions)
+        for kind in (EXACT, *KINDS)
+        if (trials := [t.near_misses[place, kind] for t in tested if (place, kind) in t.near_misses])
+    ]
+    notes = list(_notes(tested, grammar, extras, watched))
+    return Evaluation(recognition, near, voices, held_out, notes, errors)
 
 
 def _recognition(
-    condition: Condition, streams: Streams, attempts: list[Attempt], grammar: Grammar
+    condition: Condition, streams: Streams, attempts: list[Attempt], grammar: Grammar, extras: Extras
 ) -> Recognition:
     snr = condition.snr if condition.noise else None
-    return Recognition(condition.name, condition.noise_name, snr, streams, measure(attempts, grammar))
+    return Recognition(condition.name, condition.noise_name, snr, streams, measure(attempts, grammar, extras))
+
+
+def _near_misses(condition: Condition, streams: Streams, kind: str, trials: list[Attempt]) -> NearMisses:
+    files = [
+        Accepted(trial.reference.name, " ".join(trial.reference.row.words), trial.finals[0].text)
+        for trial in trials
+        if trial.finals
+    ]
+    return NearMisses(condition.name, streams, kind, len(trials), len(files) / len(trials), files)

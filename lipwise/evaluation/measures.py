@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import jiwer
+import msgspec
 import numpy as np
 
-from lipwise.evaluation.references import Expected, Reference, Words
+from lipwise.evaluation.references import NO_EXTRAS, Expected, Extras, Reference, Words
 from lipwise.events import Final, Rejected, Result
 from lipwise.grammar.language import Grammar
 from lipwise.media.stream import Seconds
@@ -166,12 +167,21 @@ def calibration(outcomes: Sequence[tuple[float, bool]]) -> Reliability | None:
     return Reliability(sum(abs(b.confidence - b.right) * b.count for b in bins) / len(table), bins)
 
 
+def _interpreted(result: Result, grammar: Grammar) -> Result:
+    """A rejection may come without the meaning of its text, but its confidence is of that meaning."""
+    if isinstance(result, Rejected) and (meaning := grammar.interpret(result.text.split())):
+        return msgspec.structs.replace(
+            result, intent=meaning.intent, slots=meaning.slots, written=meaning.written
+        )
+    return result
+
+
 class _Marked:
     """An attempt beside what was expected."""
 
-    def __init__(self, attempt: Attempt, grammar: Grammar) -> None:
+    def __init__(self, attempt: Attempt, grammar: Grammar, extras: Extras) -> None:
         self.attempt = attempt
-        self.expected = expected = Expected.of(attempt.reference.row, grammar)
+        self.expected = expected = Expected.of(attempt.reference.row, grammar, extras)
         finals, scored = attempt.finals, attempt.scored
         self.heard = tuple(word for result in scored for word in result.text.split())
         pairs = _pairs(expected.words, self.heard) if expected.words else []
@@ -187,7 +197,9 @@ class _Marked:
             for place, command in enumerate(expected.commands)
             for name in command.slots
         ]
-        self.sentences = [(result.confidence, expected.is_met_by(result)) for result in scored if result.text]
+        self.sentences = [
+            (r.confidence, expected.is_met_by(_interpreted(r, grammar))) for r in scored if r.text
+        ]
         confidences = [word.confidence for result in scored for word in result.words]
         self.words = list(zip(confidences, (a == b for a, b in pairs if b), strict=False))
 
@@ -209,9 +221,9 @@ class _Marked:
         )
 
 
-def measure(attempts: Sequence[Attempt], grammar: Grammar) -> Measures:
+def measure(attempts: Sequence[Attempt], grammar: Grammar, extras: Extras = NO_EXTRAS) -> Measures:
     """Takes one attempt or more."""
-    marked = [_Marked(attempt, grammar) for attempt in attempts]
+    marked = [_Marked(attempt, grammar, extras) for attempt in attempts]
     files = [m.summary() for m in marked]
     slots = [slot for m in marked for slot in m.slots]
     names = Counter(name for name, _ in slots)

@@ -8,7 +8,16 @@ import msgspec
 
 from lipwise.evaluation.evaluate import Evaluation
 from lipwise.evaluation.measures import UNHEARD, FileScore, Measures
-from lipwise.evaluation.tables import STREAM_NAMES, Table, key_to, percent, recognition_table, voice_table
+from lipwise.evaluation.near_misses import EXACT
+from lipwise.evaluation.tables import (
+    STREAM_NAMES,
+    Table,
+    key_to,
+    near_miss_table,
+    percent,
+    recognition_table,
+    voice_table,
+)
 
 VERSION = 1
 _MOST_ROWS = 25
@@ -50,6 +59,21 @@ def _details(measures: Measures) -> dict[str, Table]:
             *([c.said or "(nothing)", c.heard or "(nothing)", str(c.count)] for c in confusions),
         ],
     }
+    return _shortened(tables)
+
+
+def _obeyed(evaluation: Evaluation) -> dict[str, Table]:
+    rows = [
+        [file.path, row.condition, file.said, file.heard]
+        for row in evaluation.near_misses
+        for file in row.files
+        if row.kind != EXACT
+    ]
+    return _shortened({"Near misses acted on": [["File", "Condition", "Said", "Taken for"], *rows]})
+
+
+def _shortened(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """Without the empty ones."""
     return {
         name + (f", first {_MOST_ROWS} of {len(t) - 1}" if t[_MOST_ROWS + 1 :] else ""): t[: _MOST_ROWS + 1]
         for name, t in tables.items()
@@ -69,6 +93,8 @@ def as_html(evaluation: Evaluation, settings: Mapping[str, object]) -> str:
         settings=settings,
         recognition=recognition_table(evaluation),
         voices=voice_table(evaluation),
+        near_misses=near_miss_table(evaluation),
+        obeyed=_obeyed(evaluation),
         key_to=key_to,
         plots=list(plots(evaluation)),
         details=[

@@ -48,6 +48,9 @@ _KEY = {
     "Orders %": "of the files with slots, those whose only final holds them all",
     "False accepts/h": "final events an hour in the files that hold no command",
     "ECE": "expected calibration error: the mean gap between confidence and the share right. 0 is ideal",
+    "What was said": "compared with this test's grammar: one sentence, edited from the file's text",
+    "Trials": "the files that this kind of edit applies to",
+    "Acted on %": "of the trials, those with a final event. Ideally 100 for the exact sentence, else 0",
     "True trials": "tests of a file against its own speaker's voice",
     "Impostor trials": "tests of a file against someone else's voice",
     "EER %": "equal error rate: the errors at the threshold where both kinds are equally common",
@@ -70,6 +73,16 @@ def recognition_table(evaluation: Evaluation) -> Table:
         *([name, *(cell(row.measures) for row in rows)] for name, cell in _COLUMNS.items()),
     ]
     return list(zip(*(column for column in columns if set(column[1:]) != {NO_DATA}), strict=True))
+
+
+def near_miss_table(evaluation: Evaluation) -> Table:
+    return [
+        ["Condition", "Streams", "What was said", "Trials", "Acted on %"],
+        *(
+            [row.condition, STREAM_NAMES[row.streams], row.kind, str(row.trials), percent(row.accepted)]
+            for row in evaluation.near_misses
+        ),
+    ]
 
 
 def voice_table(evaluation: Evaluation) -> Table:

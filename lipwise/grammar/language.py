@@ -41,13 +41,7 @@ _SHIPPED = Path(__file__).parents[1] / "data" / "grammars"
 class Grammar:
     """The smallest deterministic automaton over the words. It starts at node 0; arcs are in source order."""
 
-    def __init__(
-        self,
-        automaton: Automaton,
-        network: RuleNetwork,
-        files: tuple[Path, ...],
-        prefix: tuple[str, ...] = (),
-    ) -> None:
+    def __init__(self, automaton: Automaton, network: RuleNetwork, files: tuple[Path, ...]) -> None:
         smallest = minimise(automaton)
         self.arcs: Sequence[Arc] = smallest.arcs
         self.finals: Mapping[int, float] = smallest.finals
@@ -56,16 +50,13 @@ class Grammar:
         self.words = frozenset(arc.word for arc in self.arcs)
         self.files = files
         """Every file that was read."""
-        self.prefix = prefix
         self.name = ""
         """Its path or built-in name, as given."""
         self._network = network
 
     def interpret(self, words: Sequence[str]) -> Meaning | None:
-        """None if the words, wake phrase included, are not a sentence."""
-        if tuple(words[: len(self.prefix)]) != self.prefix:
-            return None
-        return self._network.interpret(words[len(self.prefix) :])
+        """None if the words are not a sentence."""
+        return self._network.interpret(words)
 
     @property
     def intents(self) -> tuple[str, ...]:
@@ -80,15 +71,6 @@ class Grammar:
         grammar = compile_rules(Rules(named, [rule for rule in public if rule[0] == intent]), self.files)
         grammar.name = self.name
         return grammar
-
-    def with_prefix(self, words: Sequence[str]) -> "Grammar":
-        """With a wake phrase ahead of every sentence. It adds nothing to the meaning."""
-        shift = len(words)
-        arcs = [Arc(node, node + 1, word, 0.0) for node, word in enumerate(words)]
-        arcs += [Arc(source + shift, target + shift, word, w) for source, target, word, w in self.arcs]
-        finals = {node + shift: weight for node, weight in self.finals.items()}
-        automaton = Automaton(arcs, finals, self.node_count + shift)
-        return Grammar(automaton, self._network, self.files, (*words, *self.prefix))
 
     def sample(self, rng: "np.random.Generator") -> tuple[str, ...]:
         """A random sentence of one word or more: at each node, an arc or the end is drawn by its weight."""

@@ -96,6 +96,27 @@ def test_beside_other_talk(manifest, model, evaluate):
     assert clean["measures"]["commands_right"] > beside["measures"]["commands_right"]
 
 
+def test_near_misses_are_tried_on_the_sentences_of_the_grammar(tmp_path, model, evaluate):
+    rng = np.random.default_rng(0)
+    clips = [say(text.split(), rng) for text in ("ein zwei drei", "drei ein", "fünf")]
+    (tmp_path / "phrases.txt").write_text("ein zwei drei\ndrei ein")
+    options = [write_manifest(tmp_path, clips), "--model", model, "--grammar", tmp_path / "phrases.txt"]
+    assert evaluate(*options)["near_misses"] == []
+    rows = {row["kind"]: row for row in evaluate(*options, "--near-misses")["near_misses"]}
+    assert [row["trials"] for row in rows.values()] == [2, 2, 2, 2, 1, 2]
+    assert (rows["the exact sentence"]["accepted"], rows["a word swapped"]["accepted"]) == (1, 0)
+    careless = evaluate(*options, "--near-misses", "--threshold", 0, "--out", tmp_path)["near_misses"]
+    obeyed = [file for row in careless[1:] for file in row["files"]]
+    assert obeyed and all(file["heard"] != file["said"] for file in obeyed)
+    assert "Near misses acted on" in Page(tmp_path / "report.html").text
+
+
+def test_near_misses_need_a_text(manifest, capsys):
+    manifest.write_text("path,intent\n0.wav,stop\n")
+    assert main(["evaluate", str(manifest), "--near-misses"]) == 1
+    assert "list.tsv has no text" in capsys.readouterr().err
+
+
 def test_no_fold_trains_on_a_speaker_that_it_tests(tmp_path, evaluate, monkeypatch):
     speakers, trained_on = ("ada", "bo", "cy"), []
 
@@ -181,6 +202,7 @@ def test_the_eer_is_that_of_the_verification_trials(tmp_path, shared, model, eva
         ("--noise white --snr nan", "--snr must be"),
         ("--noise pink", "--noise pink: give white"),
         ("--beside radio", "--beside radio: no such file"),
+        ("--near-misses", "a sentence of the grammar"),
         ("--seed -1", "--seed"),
         ("--learn", "never changes a profile"),
         ("--folds 2", "number of speakers, which is 1"),

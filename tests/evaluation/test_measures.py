@@ -1,16 +1,20 @@
 from pathlib import Path
 
 import jiwer
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lipwise.config import Config
 from lipwise.corpus.manifest import Row
+from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.evaluation.measures import Attempt, Confusion, calibration, measure
-from lipwise.evaluation.references import Reference, normalise_slots
+from lipwise.evaluation.references import Extras, Reference, normalise_slots
 from lipwise.events import Final, Rejected, Word
 from lipwise.grammar.language import any_sequence, parse_grammar
+from lipwise.models.model import Model
 
 LETTERS = any_sequence("abcd")
 ORDERS = parse_grammar("""#JSGF V1.0; grammar g;
@@ -122,10 +126,32 @@ def test_normalising_keeps_different_values_apart():
     assert len({normalise_slots({"x": value})["x"] for value in values}) == len(values)
 
 
-def test_numerals_and_the_wake_phrase_in_a_transcript_are_no_errors():
-    files = [file(said, event("get twenty one tea")) for said in ("hey you get 21 tea", "get twenty one tea")]
-    found = measure(files, ORDERS.with_prefix(["hey", "you"]))
-    assert (found.wer.rate, found.wer.words, found.orders_right) == (0, 8, 1)
+def extras(**settings):
+    return Extras.of(Vocabulary.of(ORDERS, Model.load(), Config(**settings)))
+
+
+@pytest.mark.parametrize("wake", ["Hey, you", ("computer", "hey you")])
+def test_numerals_wake_phrases_and_fillers_in_a_transcript_are_no_errors(wake):
+    texts = ["hey you get 21 tea", "get twenty one tea", "hey you um could you get uh 21 tea thank you"]
+    files = [file(said, event("get twenty one tea")) for said in texts]
+    files.append(file("hey you stop okay hey you stop please", event("stop"), event("stop")))
+    found = measure(files, ORDERS, extras(wake_phrase=wake))
+    assert (found.commands, found.commands_right, found.wer.rate, found.wer.words) == (4, 1, 0, 14)
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "settings", "right"),
+    [
+        ("stop mate", "stop", {"fillers": ("mate",)}, True),
+        ("stop please", "stop", {"fillers": ()}, False),
+        ("hey you stop", "stop", {}, False),
+        ("get please tea", "get tea", {}, False),
+        ("halt", "halt", {"priority": ("halt",)}, True),
+    ],
+)
+def test_only_what_the_settings_allow_may_go_with_a_command(said, heard, settings, right):
+    found = measure([file(said, event(heard))], ORDERS, extras(**settings))
+    assert (found.commands, found.wrong_finals) == (right, not right)
 
 
 def test_false_accepts_are_counted_over_the_files_that_hold_no_command():
@@ -140,3 +166,8 @@ def test_calibration_error_weighs_each_bin_by_its_size():
     assert calibration(outcomes).error == pytest.approx((4 * (0.98 - 0.75) + 0.75) / 5)
     found = measure([file("get tea", event("bring tea", 0.8)), file("stop", event("", 0, False))], ORDERS)
     assert (found.calibration.error, found.word_calibration.error) == pytest.approx((0.2, 0.3))
+
+
+def test_a_rejection_without_its_meaning_is_still_right_for_calibration():
+    bare = msgspec.structs.replace(event("bring tea", 0.1, accepted=False), intent=None, slots={})
+    assert measure([file("get tea", bare)], ORDERS).calibration.error == pytest.approx(0.9)

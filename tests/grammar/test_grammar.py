@@ -154,7 +154,7 @@ def test_names_from_a_file_as_windows_saves_them(encoding, tmp_path):
     grammar = load_grammar(path)
     assert sentences(grammar) == {"to café", "to zoë's old room two"}
     assert slots(grammar, "to zoë's old room two") == {"room": "zoë's old room 2"}
-    assert grammar.files == grammar.with_prefix(["hey"]).files == (path, names)
+    assert grammar.files == (path, names)
 
 
 def test_an_empty_list_leaves_the_other_phrases(tmp_path, caplog):
@@ -231,13 +231,6 @@ def test_thousands_of_phrases_share_their_words():
     words = [a + b for a in "abcefgijn" for b in "aeiouyxq"]
     grammar = parse_grammar("\n".join(f"call {first} {last} now" for first in words for last in words))
     assert (grammar.node_count, len(grammar.arcs)) == (5, 2 * 72 + 2)
-
-
-def test_a_wake_phrase_is_needed_and_means_nothing():
-    grammar = rule("[please] stop {what}").with_prefix(("hey", "robot"))
-    assert sentences(grammar) == {"hey robot stop", "hey robot please stop"}
-    assert slots(grammar, "hey robot stop") == {"what": "stop"}
-    assert slots(grammar, "stop") is None
 
 
 def test_grammars_made_from_words_take_them_as_they_are():
