@@ -113,8 +113,10 @@ def _engines(engine: Engine, asked: Streams | None) -> dict[Streams, Engine]:
     if asked == "video" and engine.lips is None:
         raise LipwiseError("lips alone need a lip model, and too few of the files show a face")
     available: list[Streams] = ["audio"]
-    if engine.lips is not None:
-        available += ["both"] if engine.config.require else ["video", "both"]
+    if engine.lips is not None and not engine.config.require:
+        available.append("video")
+    if engine.reads_lips:
+        available.append("both")
     return {streams: variant(engine, streams) for streams in ([asked] if asked else available)}
 
 

@@ -75,6 +75,11 @@ def test_each_stream_under_each_noise_from_one_reading(manifest, model, evaluate
     assert only == [found["recognition"][1]]
 
 
+def test_the_bundled_model_reads_a_strangers_lips_too(shared, tmp_path, evaluate):
+    (tmp_path / "list.csv").write_text(f"path\n{shared}/corpora/grid/s1/bwat3s.mp4\n")
+    assert [row["streams"] for row in evaluate(tmp_path / "list.csv")["recognition"]] == ["audio", "both"]
+
+
 def test_only_the_chosen_channel_is_heard(manifest, model, evaluate):
     rng = np.random.default_rng(0)
     for path in manifest.parent.glob("*.wav"):
