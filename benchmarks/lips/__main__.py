@@ -5,7 +5,7 @@ python -m benchmarks.lips [--work DIR] [--rows strangers require] [--every 10]
 `bundled` has no profile. `left-out` is the same with a lip network that never saw the talkers that it is
 tested on, and needs PyTorch to be made. `enrolled` has a profile from s1-enroll, `enrolled-10` from its first
 ten clips, and `learned` is `enrolled` after --learn on the other training clips. `trained` is a word model
-from s1-train. Tests are on s1-dev unless named. --work keeps all these, and the tracked mouths.
+from s1-train. --every thins only s1-dev. --work keeps all these, and the tracked mouths.
 """
 
 import importlib
@@ -14,7 +14,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,12 +133,12 @@ class Job:
     """For each file, clips of other sentences: first its partner, then those that may come before it."""
     film: Callable[..., list[Mouth]]
 
-    def _clip(self, case: Case, references: list[Reference]) -> Clip:
+    def _clip(self, case: Case, references: list[Reference], read: Callable, film: Callable) -> Clip:
         sounds, mouths = [], []
         for reference in references:
-            sound, start = read_sound(reference.path), sum(map(len, sounds))
+            sound, start = read(reference.path), sum(map(len, sounds))
             sounds.append(Condition(self.noises[case.noise], case.snr).apply(sound, reference))
-            own = views.seen(case.view, reference.path, self.others[reference.name][0].path, self.film)
+            own = views.seen(case.view, reference.path, self.others[reference.name][0].path, film)
             mouths += [shifted(mouth, start) for mouth in own]
         sound = np.concatenate(sounds)
         return Clip(
@@ -146,10 +146,11 @@ class Job:
         )
 
     def __call__(self, reference: Reference) -> list[Attempt]:
-        attempts, seconds = [], to_seconds(len(read_sound(reference.path)))
+        read, film = cache(read_sound), cache(self.film)
+        attempts, seconds = [], to_seconds(len(read(reference.path)))
         for case, engine in self.engines.items():
             earlier = self.others[reference.name][1 : 1 + case.earlier]
-            made = attempt(engine, self._clip(case, [*earlier, reference]), reference)
+            made = attempt(engine, self._clip(case, [*earlier, reference], read, film), reference)
             attempts.append(
                 replace(made, results=[r for r in made.results if r.end > made.seconds - seconds])
             )
@@ -366,7 +367,9 @@ def _outcomes(
             for i, file in enumerate(files)
         }
         job = Job(used, noises, others, Memory(setup.work / "mouths", verbose=0).cache(views.filmed))
-        for case, attempts in zip(own, zip(*on_all(job, files[::every], name), strict=True), strict=True):
+        for case, attempts in zip(
+            own, zip(*on_all(job, files[:: every if name == "s1-dev" else 1], name), strict=True), strict=True
+        ):
             cpu = float(np.median([a.cpu_seconds / a.seconds for a in attempts]))
             yield case, Outcome(measure(attempts, used[case].grammar), cpu)
 

@@ -68,7 +68,7 @@ class Recognizer:
     @property
     def urgent(self) -> bool:
         """A command may be about to end, so sound should be pushed as soon as it comes."""
-        return self._decoder.may_end
+        return self._decoder.may_end or self._scorer.holding
 
     @property
     def audio_weight(self) -> float:

@@ -96,7 +96,7 @@ def _likeliest(belief: Floats, in_view: Floats) -> tuple[int, int, float]:
 
 @compiled
 def _decide(
-    ratios: Floats, speaking: Floats, in_view: Floats, prior: Floats, earliest: int, step: float,
+    ratios: Floats, speaking: Floats, in_view: Floats, prior: Floats, earliest: int, hold: int, step: float,
     belief: Floats, rested: Floats, counters: Ints, choices: Ints, trust: Floats,
 ) -> int:  # fmt: skip
     """Fills `choices` and `trust` for the steps that can now be decided, and gives their number.
@@ -112,7 +112,7 @@ def _decide(
         face, best, share = _likeliest(belief, in_view[t])
         wait = max(earliest + best, 0) if in_view[t, face] > 0 else 0
         if (present - counters[2]) * step < _HANGOVER and belief[face, best - 1 : best + 2].sum() < _SURE:
-            wait = int(LONGEST_HOLD / step)
+            wait = max(wait, hold)
         while counters[1] < present - wait:
             choices[done, 0], choices[done, 1], choices[done, 2] = face, earliest + best, present
             trust[done], counters[1], done = share, counters[1] + 1, done + 1
@@ -122,11 +122,11 @@ def _decide(
 class Synchrony:
     """Takes the steps from `first` on, and decides on each as soon as its picture has come.
 
-    While a mouth speaks and it is not yet plain whose sound this is, the decision waits for more speech.
+    With `hold`, while a mouth speaks and it is not yet plain whose sound this is, it waits for more speech.
     """
 
-    def __init__(self, step: Seconds, first: int) -> None:
-        self._step = step
+    def __init__(self, step: Seconds, first: int, hold: bool) -> None:
+        self._step, self._hold = step, int(hold * LONGEST_HOLD / step)
         self.earliest, self.latest = round(EARLIEST / step), round(LATEST / step)
         self._delays = np.arange(self.earliest, self.latest + 1) * step
         in_step = np.exp(-0.5 * (self._delays / _IN_STEP_SPREAD) ** 2)
@@ -150,6 +150,10 @@ class Synchrony:
     def decided(self) -> int:
         return int(self._counters[1])
 
+    @property
+    def holding(self) -> bool:
+        return self.seen - self.decided > self.latest
+
     def ratios(self, heard: Floats, seen: Floats) -> Floats:
         """(steps, delays) Likelihood ratios, from the sound's posteriors and a mouth's likelihoods.
 
@@ -163,7 +167,15 @@ class Synchrony:
         """The arguments are by step and face. `flush` decides on every step, with what is known."""
         room = self.seen - self.decided + len(ratios)
         choices, trust = np.zeros((room, 3), np.int64), np.zeros(room, np.float32)
-        settings = self._prior, self.earliest, self._step, self._belief, self._rested, self._counters
+        settings = (
+            self._prior,
+            self.earliest,
+            self._hold,
+            self._step,
+            self._belief,
+            self._rested,
+            self._counters,
+        )
         done = _decide(ratios, speaking, in_view, *settings, choices, trust)
         if flush:
             face, best, trust[done:] = _likeliest(self._belief, np.zeros(ratios.shape[1], np.float32))

@@ -73,6 +73,11 @@ class TwoStreamScorer:
     def camera_delay(self) -> Seconds | None:
         return self._synchrony.delay if self._synchrony else None
 
+    @property
+    def holding(self) -> bool:
+        """Speech is being kept from the decoder until it is plain whose it is."""
+        return self._synchrony is not None and self._synchrony.holding
+
     def watch(self, mouth: Mouth) -> None:
         """The mouths of one picture share its time, and each face keeps its place among them."""
         place = self._next_face if mouth.time == self._last_picture else 0
@@ -83,7 +88,9 @@ class TwoStreamScorer:
             self._faces.append(
                 FaceScores(self._model, self._network, first, self.history, self._config.learn)
             )
-            self._synchrony = self._synchrony or Synchrony(self._model.step_seconds, first)
+            readable = bool(self._network or self._model.lips or self._config.profile)
+            hold = readable and self._config.streams != "video"
+            self._synchrony = self._synchrony or Synchrony(self._model.step_seconds, first, hold)
         if place < MOST_FACES:
             self._faces[place].stream.add(mouth)
 

@@ -94,7 +94,9 @@ class VisualStream:
         if self._mouths:
             times, statics, qualities = features.describe(self._mouths, self._network is not None)
             self._front_end.add(times, statics, qualities)
-            corners = np.array([mouth.corners or ((0, 0),) * 4 for mouth in self._mouths], np.float32)
+            corners = np.array(
+                [m.corners if len(m.corners) == 4 else ((0, 0),) * 4 for m in self._mouths], np.float32
+            )
             self._times = np.maximum.accumulate(np.concatenate([self._times, times]))
             self._corners, self._mouths = np.concatenate([self._corners, corners.reshape(-1, 8)]), []
 
