@@ -13,6 +13,8 @@ from lipwise.numeric import Floats, compiled
 SHARPNESS = 2.0
 """Both streams' scores are about half of true log likelihoods."""
 _GUARDED = 1.3
+_AGAINST_SILENCE = 0.3
+"""A mouth moves before and after its sound, so its vote for speech counts for this share."""
 _LEAST_AGREEMENT = 0.3
 _NOISY, _QUIET = 5.0, 7.0
 """How far speech rises over the noise floor, in nats."""
@@ -107,9 +109,11 @@ def is_familiar(signs: Floats) -> bool:
 
 
 def flattened(lips: Floats, shares: Floats) -> Floats:
-    """With that share of the differences between speech states. Silence keeps its lead or its lag."""
+    """With that share of the differences between speech states. Silence keeps any lead that it has."""
     best = lips[:, SILENCE + 1 :].max(axis=1, keepdims=True)
-    return np.hstack([lips[:, : SILENCE + 1], best + shares[:, None] * (lips[:, SILENCE + 1 :] - best)])
+    silence = lips[:, : SILENCE + 1] - best
+    silence = np.maximum(silence, _AGAINST_SILENCE * silence)
+    return best + np.hstack([silence, shares[:, None] * (lips[:, SILENCE + 1 :] - best)])
 
 
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:
