@@ -55,6 +55,8 @@ class Service:
         self.on_result: Callable[[Result, Seconds], None] = lambda result, latency: None
         self.sessions: dict[Session, Callable[[], None]] = {}
         """The open ones, each with what ends its recording."""
+        self.decoy_intent: str | None = None
+        """Its sentences are in the grammar only to keep others from being heard in their place."""
         self.mode: Mode = "ready"
         self.mouth: Mouth | None = None
         """The latest that a local source showed."""

@@ -1,6 +1,7 @@
 """One stream inside the service: it obeys the controls, and its events are dated and published."""
 
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -27,9 +28,16 @@ class Session:
     def __init__(self, service: "Service", stream: Stream, now: Callable[[], Seconds], dated: bool) -> None:
         self.stream = stream
         self.on_result: Callable[[Final | Rejected], None] = lambda result: None
+        self.on_wake: Callable[[Wake], None] = lambda wake: None
         self.busy_since = math.inf
+        self._is_woken = False
         self._service, self._now, self._dated = service, now, dated
         self._lock = threading.Lock()
+
+    def wake(self) -> None:
+        """Its wake phrase was heard elsewhere. One may still be said, but none is needed or published."""
+        with self._lock:
+            self._is_woken, self.stream.recognizer._decoder._awake_until = True, sys.maxsize
 
     def apply(self, step: Step) -> None:
         """Calls a method of the stream, unless it has ended. A new grammar takes over when it is idle."""
@@ -50,6 +58,10 @@ class Session:
             age = self._now() - event.end
             if self._dated and not isinstance(event, Partial):
                 event.at = round(time.time() - age, 3)
+            if isinstance(event, Wake) and self._is_woken:
+                continue
+            if isinstance(event, Final) and event.intent and event.intent == self._service.decoy_intent:
+                event = Rejected(**msgspec.structs.asdict(event), reason="not in grammar")
             if self._dated and age > STALE:
                 if isinstance(event, Partial | Wake):
                     continue
@@ -58,3 +70,5 @@ class Session:
             if isinstance(sent := self._service.publish(event), Final | Rejected):
                 self._service.on_result(sent, age)
                 self.on_result(sent)
+            elif isinstance(sent, Wake):
+                self.on_wake(sent)

@@ -17,10 +17,12 @@ from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncClient
 from wyoming.event import read_event
 from wyoming.info import Describe, Info
+from wyoming.wake import Detect, Detection
 
 from lipwise import Config, Error, LipwiseError, Rejected
 from lipwise.core.engine import Engine
 from lipwise.daemon.wyoming import server as wyoming
+from lipwise.daemon.wyoming import wake
 
 ANY_PORT = "tcp://127.0.0.1:0"
 
@@ -242,3 +244,50 @@ def test_a_unix_socket_replaces_no_file_and_no_other_server(tmp_path):
 def test_a_uri_must_name_where_to_listen(uri):
     with pytest.raises(LipwiseError, match="no Wyoming URI"), running(wyoming.serving, uri, "en"):
         pass
+
+
+@pytest.fixture(scope="module")
+def waking():
+    engine = Engine.load(Config(grammar="home", wake_phrase=("Set a Timer", "hey workshop")))
+    with running(wyoming.serving, ANY_PORT, "en", engine=engine) as (uri, _):
+        yield uri
+
+
+def detecting(sound, names=None):
+    return [Detect(names), *request(sound)[1:]]
+
+
+def test_each_wake_phrase_is_a_wake_word(service, waking):
+    [program] = Info.from_event(*asyncio.run(exchange(waking, [Describe()]))).wake
+    assert [(m.name, m.phrase) for m in program.models] == [
+        ("set_a_timer", "Set a Timer"),
+        ("hey_workshop", "hey workshop"),
+    ]
+    assert not Info.from_event(*asyncio.run(exchange(service[0], [Describe()]))).wake
+    assert asyncio.run(exchange(service[0], detecting(light())))[0].type == "not-detected"
+
+
+def test_one_stream_detects_again_and_again_with_no_time_limit(waking):
+    sound = np.concatenate([sample(), np.zeros(16 * 16000), sample()])
+    first, second = map(Detection.from_event, asyncio.run(exchange(waking, detecting(sound)[:-1], 2)))
+    assert first.name == second.name == "set_a_timer"
+    assert second.timestamp - first.timestamp == pytest.approx(len(sample()) / 16 + 16000, abs=100)
+
+
+def test_only_the_wake_words_asked_for_count_and_a_command_needs_none(waking, monkeypatch):
+    monkeypatch.setattr(wake, "_HANDOVER", 0)  # Nothing of an earlier test is passed on.
+    parts = detecting(sample(), ["hey_workshop"]) + request(light())
+    missed, transcript = asyncio.run(exchange(waking, parts, 2))
+    assert (missed.type, transcript.data["text"]) == ("not-detected", LIGHT)
+
+
+def test_what_was_heard_while_detecting_is_passed_on_to_the_next_request(monkeypatch):
+    monkeypatch.setattr(wake, "_HANDOVER", PATIENCE)
+    engine = Engine.load(Config(wake_phrase="turn on")).parse_grammar("the kitchen light")
+    with running(wyoming.serving, ANY_PORT, "en", engine=engine) as (uri, _):
+        [found] = asyncio.run(exchange(uri, detecting(light())))
+        assert transcripts(uri, request(light())) == ["the kitchen light"]  # A client that goes back itself.
+        cut = 16 * (Detection.from_event(found).timestamp + 450)
+        assert transcripts(uri, request(light()[cut:])) == [""]
+        assert asyncio.run(exchange(uri, detecting(light()[:cut])))[0].type == "detection"
+        assert transcripts(uri, request(light()[cut:])) == ["the kitchen light"]

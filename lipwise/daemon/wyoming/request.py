@@ -2,7 +2,7 @@
 
 import time
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -41,20 +41,22 @@ class Layout(msgspec.Struct, frozen=True):
         return np.frombuffer(pcm, kind, whole // self.width).reshape(-1, self.channels)
 
 
-class Request:
+class Chunk(NamedTuple):
+    layout: Layout
+    pcm: bytes
+
+
+class Listening:
+    """A stream of the service that is fed with chunks."""
+
     def __init__(self, service: Service, source: str) -> None:
-        self.command = ""
-        """The first that was accepted, as its grammar writes it."""
         self._service, self._clock = service, ArrivalClock(REMOTE_MEMORY)
         self._session = service.open(source, self._clock.now, live=False, dated=True, partials=False)
-        self._session.on_result = self._note
         self._unread: dict[Layout, bytes] = {}
 
     @property
     def is_over(self) -> bool:
-        stream = self._session.stream
-        limit = LONGEST_REQUEST if stream.recognizer.in_utterance else LONGEST_WAIT
-        return bool(self.command) or stream.time >= limit or self._service.stopping
+        return self._service.stopping
 
     def add(self, layout: Layout, pcm: bytes) -> None:
         """A chunk may end in the middle of a sample, and the layout may change between chunks."""
@@ -69,7 +71,27 @@ class Request:
             self._session.apply(partial(Stream.hear, samples=piece, rate=layout.rate))
 
     def close(self, cut: bool) -> None:
-        self._service.close(self._session, cut=cut)
+        try:
+            self._service.close(self._session, cut=cut)
+        finally:  # With no cycle left, the stream's memory is freed at once.
+            self._session.on_result, self._session.on_wake = lambda _: None, lambda _: None
+
+
+class Request(Listening):
+    """Whoever asks for a command has seen to the wake phrase."""
+
+    def __init__(self, service: Service, source: str) -> None:
+        super().__init__(service, source)
+        self._session.wake()
+        self.command = ""
+        """The first that was accepted, as its grammar writes it."""
+        self._session.on_result = self._note
+
+    @property
+    def is_over(self) -> bool:
+        stream = self._session.stream
+        limit = LONGEST_REQUEST if stream.recognizer.in_utterance else LONGEST_WAIT
+        return bool(self.command) or stream.time >= limit or super().is_over
 
     def _note(self, result: Final | Rejected) -> None:
         if isinstance(result, Final):

@@ -1,4 +1,4 @@
-"""`lipwise serve --wyoming`: speech to text for Home Assistant, on a thread for each connection."""
+"""`lipwise serve --wyoming`: speech to text and wake words, on a thread for each connection."""
 
 import io
 import logging
@@ -13,14 +13,17 @@ from typing import Annotated, Any, BinaryIO
 from urllib.parse import urlsplit
 
 import msgspec
-from wyoming.asr import Transcript
+from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, read_event, write_event
-from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info, WakeModel, WakeProgram
 from wyoming.ping import Ping, Pong
+from wyoming.wake import Detect, NotDetected
 
 from lipwise.daemon.service import Service
-from lipwise.daemon.wyoming.request import Layout, Request
+from lipwise.daemon.wyoming.discovery import announcing
+from lipwise.daemon.wyoming.request import Chunk, Layout, Request
+from lipwise.daemon.wyoming.wake import Handovers, WakeRequest, wake_words
 from lipwise.errors import LipwiseError
 from lipwise.media.stream import Seconds
 
@@ -45,7 +48,9 @@ class _Header(msgspec.Struct):
 def serving(service: Service, uri: str, language: str) -> Iterator[str]:
     """Listens at once, and gives the URI. Connections are taken while the service runs."""
     with _listening(uri) as (listener, bound_uri):
-        service.tasks.append(lambda: _accept(service, listener, _info(language)))
+        service.tasks.append(
+            lambda: _accept(service, listener, _info(language, wake_words(service.engine.config)))
+        )
         yield bound_uri
 
 
@@ -89,7 +94,7 @@ def _on_file(file: Path) -> Iterator[socket.socket]:
             file.unlink(missing_ok=True)
 
 
-def _info(language: str) -> Event:
+def _info(language: str, phrases: dict[str, str]) -> Event:
     about: dict[str, Any] = {
         "name": "Lipwise",
         "description": "Voice commands that keep working when the room is loud",
@@ -105,13 +110,18 @@ def _info(language: str) -> Event:
         prefers_auto_gain_enabled=False,
         prefers_noise_reduction_enabled=False,
     )
-    return Info(asr=[program]).event()
+    words = [
+        WakeModel(name, about["attribution"], True, phrase, about["version"], [language], phrase)
+        for name, phrase in phrases.items()
+    ]
+    return Info(asr=[program], wake=[WakeProgram(**about, models=words)] if words else []).event()
 
 
 def _accept(service: Service, listener: socket.socket, info: Event) -> None:
     threads: dict[threading.Thread, socket.socket] = {}
+    handovers = Handovers()
     listener.setblocking(False)
-    with selectors.DefaultSelector() as selector:
+    with announcing(listener), selectors.DefaultSelector() as selector:
         selector.register(listener, selectors.EVENT_READ)
         while not service.stopping:
             if not selector.select(0.1):
@@ -122,7 +132,8 @@ def _accept(service: Service, listener: socket.socket, info: Event) -> None:
                 continue
             threads = {thread: its for thread, its in threads.items() if thread.is_alive()}
             source = f"wyoming {peer[0]}" if peer else "wyoming"
-            thread = threading.Thread(target=_Connection(service, channel, source, info).run, name="wyoming")
+            connection = _Connection(service, channel, source, info, handovers)
+            thread = threading.Thread(target=connection.run, name="wyoming")
             try:
                 if len(threads) >= MOST_CONNECTIONS:
                     raise RuntimeError(f"{MOST_CONNECTIONS} are open")
@@ -139,11 +150,19 @@ def _accept(service: Service, listener: socket.socket, info: Event) -> None:
 
 
 class _Connection:
-    """Each request gets exactly one transcript: at its first command, at its time limit, or at its end."""
+    """Each request gets exactly one transcript: at its first command, at its time limit, or at its end.
 
-    def __init__(self, service: Service, channel: socket.socket, source: str, info: Event) -> None:
+    After `detect`, and until `transcribe`, requests are for wake words.
+    """
+
+    def __init__(
+        self, service: Service, channel: socket.socket, source: str, info: Event, handovers: Handovers
+    ) -> None:
         self._service, self._channel, self._source, self._info = service, channel, source, info
-        self._request: Request | None = None
+        self._handovers = handovers
+        self._request: Request | WakeRequest | None = None
+        self._wake_names: list[object] | None = None
+        self._is_first_chunk = True
         self._answered = False
         """The rest of the request is skipped."""
 
@@ -165,6 +184,8 @@ class _Connection:
         elif Ping.is_type(event.type):
             text = event.data.get("text")
             self._write(Pong(text if isinstance(text, str) and text.isprintable() else None).event())
+        elif Detect.is_type(event.type) or Transcribe.is_type(event.type):
+            self._choose(event)
         elif AudioStart.is_type(event.type):
             self._close_request(cut=True)
             self._answered = False
@@ -176,25 +197,60 @@ class _Connection:
                 self._answer(cut=False)
             self._answered = False
 
-    def _hear(self, chunk: Event | None) -> None:
+    def _choose(self, event: Event) -> None:
+        names = event.data.get("names")
+        wanted = (names if isinstance(names, list) else []) if Detect.is_type(event.type) else None
+        if wanted != self._wake_names:
+            self._close_request(cut=True)
+            self._wake_names, self._answered = wanted, False
+
+    def _open(self) -> Request | WakeRequest:
+        self._is_first_chunk = True
+        if self._wake_names is None:
+            return Request(self._service, self._source)
+        if not self._service.engine.vocabulary.wake:
+            raise LipwiseError("it is for a wake word, and no --wake-phrase is set")
+        return WakeRequest(self._service, self._source, self._wake_names, self._handovers)
+
+    def _hear(self, event: Event | None) -> None:
+        is_over = True
         with self._recognising():
-            self._request = self._request or Request(self._service, self._source)
-            if chunk:
-                self._request.add(msgspec.convert(chunk.data, Layout, strict=False), chunk.payload or b"")
-            if not self._request.is_over:
-                return
-        self._answer(cut=True)
+            request = self._request = self._request or self._open()
+            if event:
+                self._add(request, event)
+            is_over = request.is_over
+        self._send_detections(self._request)
+        if is_over:
+            self._answer(cut=True)
+
+    def _add(self, request: Request | WakeRequest, event: Event) -> None:
+        chunk = Chunk(msgspec.convert(event.data, Layout, strict=False), event.payload or b"")
+        if isinstance(request, WakeRequest):
+            timestamp = event.data.get("timestamp")
+            return request.add(*chunk, timestamp if isinstance(timestamp, int) else 0)
+        earlier = self._handovers.take(self._source, chunk) if self._is_first_chunk else []
+        self._is_first_chunk = False
+        for part in (*earlier, chunk):
+            request.add(*part)
+
+    def _send_detections(self, request: Request | WakeRequest | None) -> None:
+        while isinstance(request, WakeRequest) and request.detections:
+            self._write(request.detections.pop(0).event())
 
     def _answer(self, cut: bool) -> None:
         self._answered = True
-        self._write(Transcript(text=self._close_request(cut)).event())
+        self._send_detections(request := self._close_request(cut))
+        if isinstance(request, WakeRequest) and request.has_detected:
+            return
+        text = "" if request is None or isinstance(request, WakeRequest) else request.command
+        self._write((Transcript(text=text) if self._wake_names is None else NotDetected()).event())
 
-    def _close_request(self, cut: bool) -> str:
+    def _close_request(self, cut: bool) -> Request | WakeRequest | None:
         request, self._request = self._request, None
         if request:
             with self._recognising():
                 request.close(cut)
-        return request.command if request else ""
+        return request
 
     @contextmanager
     def _recognising(self) -> Iterator[None]:
