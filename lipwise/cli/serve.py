@@ -2,7 +2,9 @@
 
 import argparse
 import logging
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from lipwise.cli.options import add_channel_option, add_recognition_options, changed_settings, config_from
 from lipwise.cli.run import add_service_options
@@ -10,12 +12,16 @@ from lipwise.config import DEFAULT_PUBLISH, Config
 from lipwise.daemon.signals import Ending, ending_on_signals
 from lipwise.errors import LipwiseError
 
+if TYPE_CHECKING:
+    from lipwise.daemon.service import Service
+
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--wyoming", metavar="URI", help="serve Home Assistant there, such as tcp://127.0.0.1:10300")
+    add("--home-assistant", metavar="URL", help="hear what that house can do; its token is $LIPWISE_HA_TOKEN")
     add(
         "--language", default="en", metavar="CODE", help="what to tell it that the model speaks (default: en)"
     )
@@ -46,15 +52,33 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+@contextmanager
+def _service(config: Config, house_url: str | None, publish: bool) -> Iterator["Service"]:
+    from lipwise.daemon.start import configured
+
+    if house_url is None:
+        with configured(config, publish=publish) as service:
+            yield service
+        return
+    try:
+        from lipwise.daemon.home_assistant.client import Server
+        from lipwise.daemon.home_assistant.watch import HouseWatch, for_a_house
+    except ImportError as error:
+        raise LipwiseError(f"--home-assistant needs the extra lipwise[home-assistant]: {error}") from None
+    server = Server.at(house_url)
+    with configured(for_a_house(config), publish=publish, watch=False) as service:
+        HouseWatch(service, server)
+        yield service
+
+
 def _serve(config: Config, args: argparse.Namespace, ending: Ending) -> None:
     from lipwise.core.recognizer import warm_up
     from lipwise.daemon.ingest import server as ingest
-    from lipwise.daemon.start import configured
     from lipwise.daemon.transport.keys import keys_from
     from lipwise.daemon.wyoming import server as wyoming
 
     publish = bool(args.ingest or args.publish or config.publish != DEFAULT_PUBLISH)
-    with configured(config, publish=publish) as service, ExitStack() as stack:
+    with _service(config, args.home_assistant, publish) as service, ExitStack() as stack:
         places = [f"publishing on {service.publisher.address}"] if service.publisher else []
         if args.ingest:
             taking = ingest.serving(service, args.ingest, keys_from(config), args.max_streams)
