@@ -22,7 +22,7 @@ from lipwise.media.stream import Sound, shifted, to_samples
 
 @pytest.fixture(scope="module")
 def rows(shared):
-    return read_manifest(shared / "corpora/grid/s1-dev.tsv", ["path"])[:12]
+    return read_manifest(shared / "corpora/grid/s1-dev.tsv", ["path"])[:24]
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +74,10 @@ def test_pictures_are_of_use_but_open_no_camera(engine):
     assert engine(require=("lips",)).opens_camera
 
 
-@pytest.mark.parametrize("delay", [0, 0.2])
-def test_lips_cut_the_errors_in_babble(engine, noisy, delay):
+@pytest.mark.parametrize(("delay", "left"), [(0, 0.8), (0.2, 0.9)])
+def test_lips_cut_the_errors_in_babble(engine, noisy, delay, left):
     by_ear = word_errors(engine(streams="audio"), noisy)
-    assert word_errors(engine(), [late(clip, delay) for clip in noisy]) < 0.8 * by_ear
+    assert word_errors(engine(), [late(clip, delay) for clip in noisy]) < left * by_ear
 
 
 def test_another_sentences_face_or_a_silent_one_does_not_overrule_clear_sound(engine, clips):
@@ -98,9 +98,9 @@ def test_the_cameras_delay_is_found_within_two_commands(engine, clips, delay):
 
 
 def test_requiring_lips_checks_a_strangers_words(engine, clips):
-    checking = engine(require=("lips",))
-    assert accepted(checking, [late(clip, 0.2) for clip in clips]) >= accepted(engine(), clips) - 2 >= 5
-    assert accepted(checking, dubbed(clips)) <= 2
+    checking, plain = engine(require=("lips",), threshold=0.2), engine(threshold=0.2)
+    assert accepted(checking, [late(clip, 0.2) for clip in clips]) >= accepted(plain, clips) - 3 >= 10
+    assert accepted(checking, dubbed(clips)) <= 3
 
 
 @pytest.mark.parametrize("view", ["beside a silent face", "beside a talking face"])

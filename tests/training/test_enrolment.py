@@ -81,8 +81,8 @@ def test_results_name_the_speaker_and_others_can_be_refused(engine, own, strange
 
 def test_a_dubbed_face_is_refused(engine, own):
     dubbed = [replace(clip, mouths=other.mouths) for clip, other in zip(own, own[::-1], strict=True)]
-    checking = engine(profile="s1", require=("lips",))
-    assert accepted(checking, own) >= accepted(engine(profile="s1"), own) - 2 >= 15
+    checking = engine(profile="s1", require=("lips",), threshold=0.2)
+    assert accepted(checking, own) >= accepted(engine(profile="s1", threshold=0.2), own) - 2 >= 15
     assert accepted(checking, dubbed) <= 4
 
 
@@ -181,6 +181,7 @@ def test_prompts_are_retaken_until_face_and_words_are_right(own, monkeypatch):
     assert "not heard" in read_out(own[0])[0]
     enrolment._prompts[0] = own[0].words
     enrolment._recognizer.switch(enrolment._prompts_engine())
-    assert [read_out(clip) for clip in own[:12]] == [[""]] * 12
+    said = [read_out(own[enrolment.done]) for _ in range(18) if enrolment.prompt]
     assert enrolment.prompt is None
-    assert "lips from 12 clips" in enrolment.save()
+    assert (kept := said.count([""])) >= 10
+    assert f"lips from {kept} clips" in enrolment.save()

@@ -23,6 +23,8 @@ _SECONDS_FOR_LIPS, _SECONDS_FOR_VOICE = 90.0, 25.0
 _SECONDS_PER_STATE = 0.045
 _MOST_PROMPTS, _CANDIDATES, _LONGEST_PROMPT = 80, 600, 16
 _TRIES = 3
+_SHORTEST_TRY = 0.7
+"""Seconds. Anything briefer, with none of the prompt's words, is a cough or a knock."""
 _MARGIN, _LONGEST_TAKE = to_samples(0.5), to_samples(40)
 _THRESHOLD = 0.1
 """The sentence is known, so its confidence need only find it. A wrong word shows in the worst stretch."""
@@ -93,7 +95,9 @@ class PromptedEnrolment:
             self._keep(item.samples if isinstance(item, Sound) else np.zeros(item.length, np.float32))
         elif self._recognizer.mouth:
             self._mouths.append(self._recognizer.mouth)
-        attempts = [result for result in results if result.words]
+        attempts = [
+            result for result in results if result.words or result.end - result.start >= _SHORTEST_TRY
+        ]
         return self._judge(max(attempts, key=lambda result: isinstance(result, Final))) if attempts else None
 
     def _keep(self, samples: Floats) -> None:
@@ -122,9 +126,9 @@ class PromptedEnrolment:
 
     def _worst_stretch(self, sound: Floats) -> float:
         """The most that any run of steps is better explained by free states than by the prompt, in nats."""
-        model, chains = self._engine.model, self._engine.vocabulary.chains
+        model, words = self._engine.model, self._prompts[self.done]
         scores = model.acoustic_stream().push(sound, last=True).scores
-        states = states_said(self._prompts[self.done], scores, chains, model.units.skippable)
+        states = states_said(words, scores, model.units.chains(words), model.units.skippable)
         if states is None:
             return np.inf
         free, run, worst = np.zeros(scores.shape[1]), 0.0, 0.0
