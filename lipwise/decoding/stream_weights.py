@@ -113,7 +113,7 @@ def flattened(lips: Floats, shares: Floats) -> Floats:
     best = lips[:, SILENCE + 1 :].max(axis=1, keepdims=True)
     silence = lips[:, : SILENCE + 1] - best
     silence = np.maximum(silence, _AGAINST_SILENCE * silence)
-    return best + np.hstack([silence, shares[:, None] * (lips[:, SILENCE + 1 :] - best)])
+    return np.asarray(best + np.hstack([silence, shares[:, None] * (lips[:, SILENCE + 1 :] - best)]))
 
 
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:
