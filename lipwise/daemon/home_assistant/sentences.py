@@ -42,11 +42,14 @@ Rule = tuple[str | None, Expansion]
 
 @cache
 def _english() -> Intents:
-    """The short list that Home Assistant keeps for recognisers like this one, and our additions to it."""
+    """The short list that Home Assistant keeps for recognisers like this one, and our changes to it."""
     short = get_speech_to_phrase_intents("en")
     assert short
-    additions = yaml.safe_load(files(__package__).joinpath("everyday.yaml").read_text())
-    for intent, blocks in additions.items():
+    changes = yaml.safe_load(files(__package__).joinpath("everyday.yaml").read_text())
+    short["expansion_rules"] |= changes["expansion_rules"]
+    for block in (block for intent in short["intents"].values() for block in intent["data"]):
+        block["sentences"] = [text for text in block["sentences"] if text not in changes["left_out"]]
+    for intent, blocks in changes["added"].items():
         short["intents"].setdefault(intent, {"data": []})["data"] += blocks
     return Intents.from_dict(short)
 
