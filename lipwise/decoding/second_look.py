@@ -42,6 +42,7 @@ class _Window(NamedTuple):
     speech: Floats
     own: Floats
     loudness: Floats
+    room_is_farther: bool
 
 
 class _Reading(NamedTuple):
@@ -118,13 +119,14 @@ class SecondLook:
 
     def _window(self, best: Hypothesis, first: int, last: int) -> _Window:
         scores = self._history.scores(first, last)
-        speech, (own, loudness) = -scores[:, SILENCE], own_speech(self._history, best.words, first, last)
+        speech = -scores[:, SILENCE]
+        own, loudness, room_is_farther = own_speech(self._history, best.words, first, last)
         for word in best.words:
             own[word.start - first : word.end - first] = 1
         around = np.r_[: best.words[0].start - first, best.words[-1].end - first : last - first]
         scores[around] = own[around, None] * (scores[around] + SURELY_SPEECH) - SURELY_SPEECH
         scores[around, SILENCE] = -own[around] * speech[around]
-        return _Window(scores, speech, own, loudness)
+        return _Window(scores, speech, own, loudness, room_is_farther)
 
     def _with_fillers(self, words: Words, start: int, window: _Window) -> _Reading | None:
         vocabulary, scores = self._vocabulary, window.scores.copy()
@@ -141,7 +143,8 @@ class SecondLook:
         vocabulary, (said, fillers, start) = self._vocabulary, reading
         first = max(0, start - self._back)
         earlier_talk = float(np.clip(window.speech[:first] / SURELY_SPEECH, 0, 1) @ (1 - window.own[:first]))
-        scores, *around = (part[first:] for part in window)
+        earlier_talk *= window.room_is_farther
+        scores, *around = (part[first:] for part in window[:4])
         forms = [
             (vocabulary.fillers.chains if f else vocabulary.chains)[w]
             for w, f in zip(said, fillers, strict=True)

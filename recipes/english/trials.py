@@ -134,7 +134,7 @@ class Trials:
     def _led_in(self, phrases: list[tuple[Floats, Words]], chosen: int) -> Trial:
         """The end of another of the speaker's phrases, a short pause, and then the sentence."""
         rng, (sound, said), edge = self._rng, phrases[chosen], to_samples(0.3)
-        lead = phrases[rng.integers(len(phrases))][0][-edge - to_samples(rng.uniform(0.45, 1)) : -edge]
+        lead = phrases[rng.integers(len(phrases))][0][-edge - to_samples(rng.choice([0.5, 0.8, 2.5])) : -edge]
         joined = np.concatenate(
             [sound[:edge], lead, np.zeros(to_samples(rng.uniform(0, 0.55)), "f"), sound[edge:]]
         )
