@@ -25,8 +25,8 @@ from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.decoding.utterances import Utterance
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.evaluation.measures import aligned
-from lipwise.grammar.expansions import Choice, Series
-from lipwise.grammar.language import Grammar, _anonymous, one_sentence
+from lipwise.grammar.expansions import Choice, Rules, Series
+from lipwise.grammar.language import Grammar, compile_rules, one_sentence
 from lipwise.media.stream import Mouth, to_samples
 from lipwise.models import storage
 from lipwise.models.layers import Layers, Projection
@@ -77,7 +77,8 @@ def slots_grammar(slots: Iterable[Iterable[str]], extras: Iterable[Iterable[str]
     body, tail = (
         tuple(Choice(tuple(sorted(map(str, set(slot))))) for slot in part) for part in (slots, extras)
     )
-    return _anonymous(Series((*body, Choice((Series(tail), Series(())))) if tail else body))
+    sentence = Series((*body, Choice((Series(tail), Series(())))) if tail else body)
+    return compile_rules(Rules({}, [(None, sentence)]))
 
 
 class _Noting(CommandListener):

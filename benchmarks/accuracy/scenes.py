@@ -11,8 +11,8 @@ import numpy as np
 from scipy.signal import fftconvolve, lfilter
 
 from benchmarks.accuracy.label_sentences import SENTENCES
-from lipwise.corpus.augment import loudest_block, mix_by_peaks
-from lipwise.evaluation.conditions import Condition, recorded_noise
+from lipwise.corpus.augment import loudest_block
+from lipwise.evaluation.conditions import Condition, Noise, recorded_noise
 from lipwise.evaluation.near_misses import COMMAND_WORDS, KINDS
 from lipwise.evaluation.references import Expected, Reference, read_references
 from lipwise.events import Result
@@ -90,14 +90,7 @@ class Scenes:
         return [np.concatenate([read_sound(r.path) for r in files[:5]]) for files in by_speaker.values()]
 
     def beside_talk(self, ratio: Decibels) -> Scene:
-        def scene(sound: Floats, reference: Reference) -> Floats:
-            rng, sound = _rng(reference), np.pad(sound, (to_samples(3), to_samples(2)))
-            reader = self._readers[rng.integers(len(self._readers))]
-            return mix_by_peaks(
-                sound, np.resize(np.roll(reader, rng.integers(len(reader))), len(sound)), ratio
-            )
-
-        return scene
+        return Condition(Noise("talk", self._readers), ratio, "peak", beside=True).apply
 
     def in_noise(self, snr: Decibels) -> Scene:
         return Condition(

@@ -183,9 +183,8 @@ class _Part:
         self._sound = self._container.add_stream("pcm_f32le", rate=SAMPLE_RATE, layout="mono")
         if shape:
             self._pictures = self._container.add_stream("ffv1", rate=30, time_base=Fraction(1, 1000))
-            self._pictures.height, self._pictures.width = shape
-            self._pictures.pix_fmt = "gray"
-            self._pictures.codec_context.thread_count = 1
+            codec = self._pictures.codec_context
+            (codec.height, codec.width), codec.pix_fmt, codec.thread_count = shape, "gray", 1
 
     def write(self, pictures: list[Picture], sound: Sound, clock: Samples) -> None:
         for picture in pictures:

@@ -151,6 +151,8 @@ class CommandListener:
         sentences = [s for s in sentences if search.step - s.words[0].start <= self._oldest]
         if not sentences or sentences[0].score < search.best_score - _WORTH_A_LOOK:
             return None
+        if alone and not sentences[0].well_said:
+            return None
         return self._weigh(sentences, other, sentences[0].words[-1].end if alone else search.step)
 
     def _weigh(self, sentences: list[Hypothesis], other: float, last: int) -> Utterance:

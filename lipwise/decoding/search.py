@@ -20,6 +20,7 @@ from lipwise.numeric import Ints, compiled
 HISTORIES = 4
 MOST_ACTIVE = 3000
 """Past this many cells the beam narrows."""
+_WELL_SAID = -0.3  # nats a step
 _UNLIKE_SILENCE = 2.0
 """Nats by which silence falls short of the background in a step that counts as speech."""
 
@@ -53,6 +54,13 @@ class Hypothesis:
     @property
     def text(self) -> tuple[str, ...]:
         return tuple(spoken.word for spoken in self.words)
+
+    @property
+    def well_said(self) -> bool:
+        """Most of its words fit nearly as well as the background, as those found in other talk do not."""
+        return 2 * sum(word.fit > _WELL_SAID * (word.end - word.start) for word in self.words) >= len(
+            self.words
+        )
 
 
 class Timing(NamedTuple):

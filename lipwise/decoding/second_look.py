@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,6 @@ LOOK_BACK: Seconds = 0.9
 SURE = 0.9
 _FILLER_ROOM: Seconds = 1.2
 _LOOK_ON: Seconds = 1.2
-_WELL_SAID = -0.3
-"""Nats a step over the background. A sentence that fits worse is not in doubt for want of a filler."""
 _SHARPNESS = 2.0
 """Scores are about half of true log likelihoods."""
 _CLOSE, _CROWDED_OUT = 8.0, 3.0  # nats
@@ -61,6 +60,7 @@ class SecondLook:
     def __init__(self, vocabulary: Vocabulary, history: History, threshold: float) -> None:
         self._vocabulary, self._history, self._threshold = vocabulary, history, threshold
         self._step, self._skippable = vocabulary.model.step_seconds, vocabulary.model.units.skippable
+        self._interpret = lru_cache(32)(vocabulary.grammar.interpret)  # A held sentence is judged again.
         self._back = round(LOOK_BACK / self._step)
 
     def judge(self, sentences: Sequence[Hypothesis], unfinished: float, first: int, last: int) -> Utterance:
@@ -69,7 +69,7 @@ class SecondLook:
         Speech before step `first` and from step `last` on is left out of account.
         """
         best, vocabulary = sentences[0], self._vocabulary
-        start, end, meaning = best.words[0].start, best.words[-1].end, vocabulary.grammar.interpret(best.text)
+        start, end, meaning = best.words[0].start, best.words[-1].end, self._interpret(best.text)
         leads = (
             confidence.lead(best.score, self._meaning_otherwise(sentences, meaning)),
             confidence.lead(best.score, [unfinished]),
@@ -79,8 +79,11 @@ class SecondLook:
         fitted, of_sentence = self._weigh(
             _Reading(best.text, [False] * len(best.words), start - first), window, leads
         )
-        well_said = np.median([word.fit / (word.end - word.start) for word in best.words]) > _WELL_SAID
-        if fitted < SURE and well_said and (reading := self._with_fillers(best.text, start - first, window)):
+        if (
+            fitted < SURE
+            and best.well_said
+            and (reading := self._with_fillers(best.text, start - first, window))
+        ):
             fitted, of_sentence = max(
                 (fitted, of_sentence), self._weigh(reading, window, leads), key=lambda found: found[0]
             )
@@ -109,10 +112,9 @@ class SecondLook:
 
     def _meaning_otherwise(self, sentences: Sequence[Hypothesis], meaning: Meaning | None) -> list[float]:
         """The scores of the runners-up that mean something else."""
-        (best, *rivals), interpret = sentences, self._vocabulary.grammar.interpret
-        alike = [
-            r for r in rivals if r.score > best.score - _CLOSE and same_meaning(interpret(r.text), meaning)
-        ]
+        best, *rivals = sentences
+        close = best.score - _CLOSE if best.well_said else best.score
+        alike = [r for r in rivals if r.score > close and same_meaning(self._interpret(r.text), meaning)]
         scores = [rival.score for rival in rivals if rival not in alike]
         # They may have crowded a true rival out of the search, but then it scored below them all.
         return [*scores, rivals[-1].score - _CROWDED_OUT] if len(alike) > 2 else scores

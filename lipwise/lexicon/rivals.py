@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from lipwise.lexicon.pronunciations import _look_up
+from lipwise.lexicon.pronunciations import in_dictionary
 
 ARTICLES = frozenset(("a", "an", "the"))
 """Adding, dropping or exchanging one of these changes no command."""
@@ -50,7 +50,7 @@ def _undoings(word: str) -> Iterable[str]:
     """Such as "unlock" for "lock", and the reverse."""
     prefixes = ("un", "dis", "de") if len(word) > 5 else ("un", "dis")  # Many short ones are surnames.
     made = {prefix + word for prefix in prefixes} | {word.removeprefix(prefix) for prefix in prefixes}
-    return _look_up([other for other in made if min(len(other), len(word)) > 2])
+    return [other for other in sorted(made) if min(len(other), len(word)) > 2 and in_dictionary(other)]
 
 
 def kin(word: str) -> dict[str, float]:

@@ -81,7 +81,7 @@ def test_a_model_comes_back_whole(tmp_path):
             "newer Lipwise",
         ),
         ("*.json", lambda data: data.replace(b'"ein": ', b'"ein": 1'), "does not match"),
-        ("*.json", lambda data: data.replace(b'"bands": 40', b'"bands": 23'), "other feature settings"),
+        ("*.json", lambda data: data.replace(b'"bands": 40', b'"bands": 23'), "features.bands"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, pattern, damage, cause):
