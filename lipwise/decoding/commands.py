@@ -147,19 +147,16 @@ class CommandListener:
     def _judge(self, alone: bool = False) -> Utterance | None:
         """With `alone`, whatever was said after the sentence is left out of account."""
         search = self._search
-        sentences, other = search.sentences()
-        sentences = [s for s in sentences if search.step - s.words[0].start <= self._oldest]
+        sentences = [s for s in search.sentences() if search.step - s.words[0].start <= self._oldest]
         if not sentences or sentences[0].score < search.best_score - _WORTH_A_LOOK:
             return None
         if alone and not sentences[0].well_said:
             return None
-        return self._weigh(sentences, other, sentences[0].words[-1].end if alone else search.step)
+        return self._weigh(sentences, sentences[0].words[-1].end if alone else search.step)
 
-    def _weigh(self, sentences: list[Hypothesis], other: float, last: int) -> Utterance:
+    def _weigh(self, sentences: list[Hypothesis], last: int) -> Utterance:
         earlier = self._followed_by(sentences[0].words[0].start)
-        return self._second_look.judge(
-            sentences, other, earlier[-1].end if earlier else self._accounted, last
-        )
+        return self._second_look.judge(sentences, earlier[-1].end if earlier else self._accounted, last)
 
     def _note_if_followed(self) -> None:
         if self._search.stands in self._waits and self._search.since_word > self._search.silence:
@@ -172,7 +169,7 @@ class CommandListener:
         search = self._search
         words = search.words_so_far()
         if words and search.stands not in self._waits and search.step - words[0].start <= self._oldest:
-            begun = self._weigh([Hypothesis(words, 0.0)], -100.0, search.step)
+            begun = self._weigh([Hypothesis(words, 0.0)], search.step)
             if begun.confidence > max(self._threshold / 2, judged.confidence if judged else 0):
                 judged = replace(judged or replace(begun, confidence=0.0), reason="incomplete", meaning=None)
         if judged and (self._closest is None or judged.confidence >= self._closest.confidence):

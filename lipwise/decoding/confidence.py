@@ -18,10 +18,10 @@ from lipwise.numeric import Floats, Ints
 
 CALIBRATIONS = Path(__file__).parents[1] / "data" / "confidence"
 SENTENCE_EVIDENCE = {
-    "misfit": -1, "worst stretch": -1, "worst word": -1, "doubt": -1, "lead over the unfinished": 1,
+    "worst stretch": -1, "worst word": -1, "doubt": -1,
     "swapped": -1, "added within": -1, "added outside": -1, "left out": -1,
     "speech before": -1, "own speech before": -1, "loud speech before": -1, "own speech within": -1,
-    "own speech after": -1, "speech after": -1, "brevity": -1, "least unlike silence": 1, "quietest word": 1,
+    "own speech after": -1, "speech after": -1, "brevity": -1, "least unlike silence": 1,
     "most squeezed word": 1,
     "usual misfit": 0, "length": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0,
 }  # fmt: skip
@@ -83,9 +83,7 @@ def _worst_stretch(misfit: Floats) -> float:
     return float((sums - np.minimum.accumulate(sums)).max())
 
 
-def sentence_evidence(
-    aligned: Aligned, odds: RivalOdds, ahead: float, ahead_of_unfinished: float, step: Seconds
-) -> Floats:
+def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Seconds) -> Floats:
     """`ahead` is the log odds against the grammar's other meanings."""
     spans, misfit = aligned.spans, aligned.misfit
     start, end = spans[0].start, spans[-1].stop
@@ -103,11 +101,9 @@ def sentence_evidence(
         return math.asinh(math.log(rivals.sum() + math.exp(LEAST_ODDS)) / 3)
 
     return np.array([[
-        math.asinh(misfits.sum() / seconds / 10),
         math.log1p(_worst_stretch(misfit[start:end]) / 2),
         math.asinh((misfits / np.sqrt(lengths * step)).max() / 10),
         math.log1p(math.exp(-ahead)),
-        math.asinh(ahead_of_unfinished),
         against(odds.swapped),
         against(odds.added[1:-1]),
         against(odds.added[[0, -1]]),
@@ -120,7 +116,6 @@ def sentence_evidence(
         float(stray[end:].sum()) / max(1, len(stray) - end),
         1 / (1 + (seconds / _WORD_SECONDS) ** 4),
         (unlike_silence / lengths).min(),
-        math.log(min(aligned.loudness[span].max() for span in spans) + 1e-4),
         np.log((lengths + 4) / (aligned.states + 4)).min(),
         math.asinh(misfits[others].sum() / lengths[others].sum() / step / 10),
         math.log(seconds),

@@ -4,6 +4,7 @@ A pause may hold speech that the grammar does not explain, at a fixed cost per s
 said nothing yet is never pruned. So a command is found wherever it starts.
 """
 
+import heapq
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -337,21 +338,14 @@ class Search:
     def words_so_far(self) -> tuple[Spoken, ...]:
         return self._trace(int(self._now["link"]))
 
-    def sentences(self) -> tuple[list[Hypothesis], float]:
-        """The best whole sentences, best first, and the best score of a path that is none of them."""
-        cells, at_nodes = self._live()
-        totals = (
-            at_nodes["score"] + self._graph.final_weight[self._places[2, : len(at_nodes)], None]
-        ).ravel()
-        at_nodes = at_nodes.ravel()
+    def sentences(self) -> list[Hypothesis]:
+        """The best whole sentences, best first."""
+        at_nodes = self._live()[1]
+        totals = at_nodes["score"] + self._graph.final_weight[self._places[2, : len(at_nodes)], None]
         totals[at_nodes["link"] < 0] = -np.inf
-        others = cells["score"].copy()
-        found = []
-        for place in np.argsort(-totals)[: 2 * HISTORIES].tolist():
-            if totals[place] > -np.inf:
-                found.append(Hypothesis(self._trace(at_nodes[place]["link"]), float(totals[place])))
-                others[cells["history"] == at_nodes[place]["history"]] = -np.inf
-        return found, float(others.max(initial=-np.inf))
+        ranked = zip(totals.ravel().tolist(), at_nodes["link"].ravel().tolist(), strict=True)
+        best = heapq.nlargest(2 * HISTORIES, ranked)
+        return [Hypothesis(self._trace(link), total) for total, link in best if total > -np.inf]
 
     def _live(self) -> tuple[Records, Records]:
         return self._tokens[self.step % 2, : self._now["active"]], self._tokens[2, : self._now["arrived"]]

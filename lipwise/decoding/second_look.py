@@ -63,21 +63,15 @@ class SecondLook:
         self._interpret = lru_cache(32)(vocabulary.grammar.interpret)  # A held sentence is judged again.
         self._back = round(LOOK_BACK / self._step)
 
-    def judge(self, sentences: Sequence[Hypothesis], unfinished: float, first: int, last: int) -> Utterance:
-        """`sentences` are the search's best, and `unfinished` the score of its best path that is none.
-
-        Speech before step `first` and from step `last` on is left out of account.
-        """
+    def judge(self, sentences: Sequence[Hypothesis], first: int, last: int) -> Utterance:
+        """Of the search's best `sentences`. Speech before `first` and from `last` on does not count."""
         best, vocabulary = sentences[0], self._vocabulary
         start, end, meaning = best.words[0].start, best.words[-1].end, self._interpret(best.text)
-        leads = (
-            confidence.lead(best.score, self._meaning_otherwise(sentences, meaning)),
-            confidence.lead(best.score, [unfinished]),
-        )
+        ahead = confidence.lead(best.score, self._meaning_otherwise(sentences, meaning))
         first = max(min(first, start), start - self._back - round(_FILLER_ROOM / self._step))
         window = self._window(best, first, min(last, end + round(_LOOK_ON / self._step)))
         fitted, of_sentence = self._weigh(
-            _Reading(best.text, [False] * len(best.words), start - first), window, leads
+            _Reading(best.text, [False] * len(best.words), start - first), window, ahead
         )
         if (
             fitted < SURE
@@ -85,14 +79,14 @@ class SecondLook:
             and (reading := self._with_fillers(best.text, start - first, window))
         ):
             fitted, of_sentence = max(
-                (fitted, of_sentence), self._weigh(reading, window, leads), key=lambda found: found[0]
+                (fitted, of_sentence), self._weigh(reading, window, ahead), key=lambda found: found[0]
             )
         # Sentences of the grammar that sound the same share what confidence there is.
-        sure = min(fitted, 1 / (1 + math.exp(-_SHARPNESS * leads[0])))
+        sure = min(fitted, 1 / (1 + math.exp(-_SHARPNESS * ahead)))
         of_words = confidence.word_evidence(sentences, sure, self._step)
         chances = [math.exp(rival.score - best.score) for rival in sentences[1:]]
         share = min(sure, (1 - sure) / (sum(chances) + 1e-9))
-        reason = self._doubt(sure, sure * (1 + math.exp(-leads[0])))
+        reason = self._doubt(sure, sure * (1 + math.exp(-ahead)))
         return Utterance(
             start,
             end,
@@ -140,7 +134,7 @@ class SecondLook:
         start = start if said[0][1] is None else min(start, said[0][1])
         return _Reading(tuple(word for word, _ in said), [step is not None for _, step in said], start)
 
-    def _weigh(self, reading: _Reading, window: _Window, leads: tuple[float, float]) -> tuple[float, Floats]:
+    def _weigh(self, reading: _Reading, window: _Window, ahead: float) -> tuple[float, Floats]:
         """The probability that the reading is all that its speaker said, and the evidence."""
         vocabulary, (said, fillers, start) = self._vocabulary, reading
         first = max(0, start - self._back)
@@ -168,6 +162,6 @@ class SecondLook:
         odds = vocabulary.rivals.against(said, forms, fillers, scores, path, spans, is_rival)
         states = np.array([len(word[0]) for word in forms])
         aligned = confidence.Aligned(spans, states, -path, around[0], around[1], around[2], earlier_talk)
-        evidence = confidence.sentence_evidence(aligned, odds, *leads, self._step)
+        evidence = confidence.sentence_evidence(aligned, odds, ahead, self._step)
         fitted = confidence.probability(vocabulary.calibration.sentence, evidence)[0]
         return float(fitted / (1 + odds.kin.sum())), evidence

@@ -44,10 +44,10 @@ class Spotter:
             yield from self._judge()
 
     def _judge(self) -> Iterator[tuple[int, Utterance]]:
-        search, (sentences, other) = self._search, self._search.sentences()
+        search, sentences = self._search, self._search.sentences()
         now = search.step
         if sentences and now - (words := sentences[0].words)[0].start <= self._longest:
-            judged = self._second_look.judge(sentences, other, words[0].start, words[-1].end)
+            judged = self._second_look.judge(sentences, words[0].start, words[-1].end)
             yield from (
                 []
                 if judged.reason

@@ -29,8 +29,8 @@ from recipes.calibration import Claim, Examiner, Words, slots_grammar
 from recipes.english.corpus import Recording
 
 _PAUSE = to_samples(0.12)
-_NEAR_MISS_WEIGHT = 0.25
-"""With it, about two sentences in five are taken to be only nearly a command."""
+_NEAR_MISS_WEIGHT = 0.1
+"""With it, about one sentence in four is taken to be only nearly a command."""
 _IN_DISTURBANCE = 0.3
 """Of that weight. Where sound alone cannot settle it, a sentence that fits is mostly the command."""
 
@@ -139,7 +139,7 @@ class Trials:
             [sound[:edge], lead, np.zeros(to_samples(rng.uniform(0, 0.55)), "f"), sound[edge:]]
         )
         sound, scene = self._heard(joined)
-        weight = 4 * _NEAR_MISS_WEIGHT * (1 if scene == "quiet" else _IN_DISTURBANCE)
+        weight = 1 if scene == "quiet" else _IN_DISTURBANCE
         return Trial(sound, (), [Claim(self._grammar_of(said), weight)], f"led in {scene}")
 
     def __iter__(self) -> Iterator[Trial]:

@@ -51,7 +51,7 @@ def test_a_long_search_drops_dead_words_and_keeps_the_live_ones():
     search = searched(
         any_sequence("abc"), scores, Costs(word=0.5, switch=1.0, stray=9.0, beam=30.0, talk=9.0)
     )
-    assert [spoken.word for spoken in search.sentences()[0][0].words] == said
+    assert [spoken.word for spoken in search.sentences()[0].words] == said
 
 
 def test_a_word_from_long_ago_does_not_join_a_later_one():
@@ -59,14 +59,14 @@ def test_a_word_from_long_ago_does_not_join_a_later_one():
     scores = 5 * np.eye(UNITS.state_count, dtype=np.float32)[[1, 2, *[0] * 500, 6, 7]]
     scores[:2, 0] = 5
     search = searched(grammar, scores, Costs(0.5, 1.0, 9.0, 30.0, 9.0), patience=80)
-    assert search.sentences()[0][0].words[0].start > 400
+    assert search.sentences()[0].words[0].start > 400
 
 
 def test_grammar_weights_decide_between_words_that_sound_alike():
     scores = np.zeros((2, UNITS.state_count), np.float32)
     for likely, weights in ("a", "/9/ a | /1/ c"), ("c", "/1/ a | /9/ c"):
         grammar = parse_grammar(f"#JSGF V1.0; grammar g; public <s> = {weights};")
-        assert searched(grammar, scores, Costs(0.0, 1.0, 9.0, 30.0)).sentences()[0][0].words[0].word == likely
+        assert searched(grammar, scores, Costs(0.0, 1.0, 9.0, 30.0)).sentences()[0].words[0].word == likely
 
 
 def test_word_spans_leave_out_the_pauses():

@@ -3,7 +3,7 @@
 import re
 import socket
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -26,8 +26,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Response:
-    body: str | bytes | Iterable[bytes] = ""
-    """Pieces are sent as they come."""
+    body: str | bytes = ""
     status: HTTPStatus = HTTPStatus.OK
     kind: str = "text/plain; charset=utf-8"
     headers: dict[str, str] = field(default_factory=dict)
@@ -105,8 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (_HEADERS | {"Content-Type": response.kind} | response.headers).items():
             self.send_header(name, value)
         self.end_headers()
-        for piece in [body] if isinstance(body, bytes) else body:
-            self.wfile.write(piece)
+        self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Paths may hold a token, so requests are not logged."""
