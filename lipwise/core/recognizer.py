@@ -13,6 +13,7 @@ from lipwise.decoding.decoder import Decoder
 from lipwise.decoding.lip_check import lip_objection, states_said
 from lipwise.decoding.observations import LONGEST_BLOCK
 from lipwise.decoding.ring_buffer import RingBuffer
+from lipwise.decoding.second_look import warm_up_second_look
 from lipwise.decoding.synchrony import MOST_FACES
 from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.decoding.utterances import Utterance
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from lipwise.features.tracking import MouthTracker
 
 _BLOCK = to_samples(LONGEST_BLOCK - 0.5)
-_IDLE_BLOCK = to_samples(0.15)
+IDLE_BLOCK = to_samples(0.15)
 """Until a command may be ending, sound is held: it is far cheaper to score in blocks this long."""
 _LOUDEST = 32768.0
 """Room for 16-bit samples that were never scaled. The powers of far larger ones overflow."""
@@ -84,7 +85,7 @@ class Recognizer:
         """Hand over a picture before the sound that follows its time."""
         if isinstance(item, Sound):
             samples = np.where(np.isfinite(item.samples), item.samples, 0).clip(-_LOUDEST, _LOUDEST)
-            if len(samples) + sum(map(len, self._waiting)) < _IDLE_BLOCK and not self.urgent:
+            if len(samples) + sum(map(len, self._waiting)) < IDLE_BLOCK and not self.urgent:
                 self._waiting += [samples] if len(samples) else []
                 return []
             return self._hear_waiting(samples)
@@ -116,6 +117,10 @@ class Recognizer:
         ]
         self._engine = engine
         return events
+
+    def wake(self) -> None:
+        """The wake phrase was heard elsewhere, so none is needed from now on."""
+        self._decoder.stay_awake()
 
     def hear_only_priority(self, only: bool) -> list[Event]:
         """Pause or resume all commands but the priority ones."""
@@ -231,11 +236,7 @@ def warm_up(engine: Engine) -> None:
         listener = engine.verifier.listen()
         listener.push(noise * np.resize(np.array([1, 0.01], np.float32).repeat(4000), len(noise)))
         listener.verdict()
-    if engine.watches:
-        units = engine.model.units
-        states_said(
-            engine.vocabulary.words[:1],
-            np.zeros((99, units.state_count)),
-            engine.vocabulary.chains,
-            units.skippable,
-        )
+    vocabulary, units = engine.vocabulary, engine.model.units
+    scores = np.zeros((99, units.state_count), np.float32)
+    states_said(vocabulary.words[:1], scores, vocabulary.chains, units.skippable)
+    warm_up_second_look(vocabulary)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwise.core.engine import Engine
-from lipwise.core.recognizer import _IDLE_BLOCK, Recognizer
+from lipwise.core.recognizer import IDLE_BLOCK, Recognizer
 from lipwise.errors import LipwiseError
 from lipwise.events import Event, Final, Partial, Rejected, Wake
 from lipwise.media.resample import Resampler
@@ -110,7 +110,7 @@ class Stream:
 
     def would_hold(self, length: Samples) -> bool:
         """Whether this little sound would only be kept for a larger batch, so that it need not be given."""
-        return length < _IDLE_BLOCK and not self.recognizer.urgent
+        return length < IDLE_BLOCK and not self.recognizer.urgent
 
     def recognise(self, blocks: Iterable[NDArray[Any]]) -> Iterator[SpeechEvent]:
         """Hears each block as it comes, and finishes after the last."""

@@ -1,7 +1,6 @@
 """One stream inside the service: it obeys the controls, and its events are dated and published."""
 
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -37,7 +36,8 @@ class Session:
     def wake(self) -> None:
         """Its wake phrase was heard elsewhere. One may still be said, but none is needed or published."""
         with self._lock:
-            self._is_woken, self.stream.recognizer._decoder._awake_until = True, sys.maxsize
+            self._is_woken = True
+            self.stream.recognizer.wake()
 
     def apply(self, step: Step) -> None:
         """Calls a method of the stream, unless it has ended. A new grammar takes over when it is idle."""

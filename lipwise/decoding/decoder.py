@@ -1,5 +1,6 @@
 """State scores in, utterances out: commands, and the wake phrases and priority commands that govern them."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -69,6 +70,9 @@ class Decoder:
         """The sound is cut off: what was being said may have gone on."""
         self._awake_until = None
         return self._commands.abort()
+
+    def stay_awake(self) -> None:
+        self._awake_until = sys.maxsize
 
     def switch(self, vocabulary: Vocabulary) -> Iterator[Utterance]:
         yield from self._commands.abort()

@@ -12,8 +12,9 @@ from lipwise.decoding.alignment import align, word_spans
 from lipwise.decoding.confidence import SURELY_SPEECH
 from lipwise.decoding.graph import sentence_graph
 from lipwise.decoding.history import History
+from lipwise.decoding.observations import Observations
 from lipwise.decoding.own_speech import own_speech
-from lipwise.decoding.search import Hypothesis
+from lipwise.decoding.search import Hypothesis, Spoken
 from lipwise.decoding.utterances import Utterance
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Reason
@@ -165,3 +166,13 @@ class SecondLook:
         evidence = confidence.sentence_evidence(aligned, odds, ahead, self._step)
         fitted = confidence.probability(vocabulary.calibration.sentence, evidence)[0]
         return float(fitted / (1 + odds.kin.sum())), evidence
+
+
+def warm_up_second_look(vocabulary: Vocabulary) -> None:
+    """Compile its kernels now. The first command would otherwise wait for them, and go stale."""
+    steps, model = 99, vocabulary.model
+    history = History(2 * steps, model.units.state_count, model.tuning.costs.switch)
+    scores = np.zeros((steps, model.units.state_count), np.float32)
+    history.append(Observations(scores, np.ones(steps, np.float32), scores[:, :0]))
+    shortest = min(vocabulary.words, key=len)
+    SecondLook(vocabulary, history, 0).judge([Hypothesis((Spoken(shortest, 0, steps, 0),), 0)], 0, steps)

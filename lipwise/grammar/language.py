@@ -59,15 +59,19 @@ class Grammar:
         return self._network.interpret(words)
 
     @property
+    def rules(self) -> Rules:
+        return self._network.rules
+
+    @property
     def intents(self) -> tuple[str, ...]:
         """The public rules' names, in order. A list of phrases has none."""
-        return tuple(name for name, _ in self._network.rules.public if name is not None)
+        return tuple(name for name, _ in self.rules.public if name is not None)
 
     def of_intent(self, name: str) -> "Grammar | None":
         """One public rule alone, or None. Letter case counts only between names that differ by no more."""
         if (intent := match_name(name, self.intents)) is None:
             return None
-        named, public = self._network.rules
+        named, public = self.rules
         grammar = compile_rules(Rules(named, [rule for rule in public if rule[0] == intent]), self.files)
         grammar.name = self.name
         return grammar

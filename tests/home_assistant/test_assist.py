@@ -43,7 +43,6 @@ def home(shared, tmp_path_factory):
         with rig.lipwise(inside, home.assist.tokens["admin"], *options) as home.lipwise:
             home.port = home.lipwise.port()
             home.pipeline = home.assist.call("add_wyoming", home.port)
-            say("turn off the lights")  # A kernel that is compiled only now would make its command stale.
             yield home
 
 

@@ -38,7 +38,7 @@ def with_house(engine: Engine, house: House, own: Grammar | None) -> tuple[Engin
     if isinstance(units := engine.model.units, WordUnits):
         raise LipwiseError("--home-assistant needs a model that can say any name, not one of whole words")
     sentences = Sentences(house, units.own_entries)
-    named, public = own._network.rules if own else ({}, [])
+    named, public = own.rules if own else ({}, [])
     grammar = compile_rules(
         Rules(named, [*public, *sentences.rules, *sentences.decoys]), own.files if own else ()
     )
