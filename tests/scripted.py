@@ -26,3 +26,10 @@ def search_of(grammar, scores, costs, rules=(), patience=10**9):
     search = Search(graph, words, costs, Timing(as_table(rules, STEP), 3, patience, 10**9), history)
     history.append(Observations(scores, np.ones(len(scores), np.float32), scores[:, :0]))
     return search
+
+
+def advance(search, until):
+    """Until an endpoint rule holds."""
+    search.advance(until)
+    while search.step < until and not search.due:
+        search.advance(until)

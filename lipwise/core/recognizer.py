@@ -49,7 +49,8 @@ class Recognizer:
         self._live, self._partials = live, partials
         self._scorer = TwoStreamScorer(engine.model, engine.config, live, engine.lip_network)
         self._reporter = Reporter(source)
-        self._sound = RingBuffer(self._scorer.history * engine.model.step)
+        self._sound: RingBuffer | None = None
+        """Kept only while someone is enrolled."""
         self._waiting: list[Floats] = []
         self.mouth: Mouth | None = None
         """The latest, of the first face in view."""
@@ -140,9 +141,11 @@ class Recognizer:
         self, samples: Floats, gap: bool = False, last: bool = False, flush: bool = False
     ) -> list[Event]:
         if self._engine.verifier:
+            length = self._scorer.history * self._engine.model.step
+            self._sound = self._sound or RingBuffer(length, self._scorer.clock)
             self._sound.append(samples)
         else:
-            self._sound.end += len(samples)
+            self._sound = None
         observations = self._scorer.listen(samples, self._engine.lips, gap, last, flush)
         events: list[Event] = []
         for outcome in self._decoder.push(observations, self._partials):
@@ -193,7 +196,7 @@ class Recognizer:
         return FaceBox(*face_bounds(placed[-1]).round(3).tolist()) if len(placed) else None
 
     def _speaker(self, utterance: Utterance) -> Speaker | None:
-        if (verifier := self._engine.verifier) is None:
+        if self._sound is None or (verifier := self._engine.verifier) is None:
             return None
         step, listener = self._engine.model.step, verifier.listen()
         start = utterance.start * step

@@ -14,16 +14,16 @@ from lipwise.decoding.search import Hypothesis, Spoken
 from lipwise.media.stream import Seconds
 from lipwise.models import storage
 from lipwise.models.layers import Layers, run_layers
-from lipwise.numeric import Floats, Ints
+from lipwise.numeric import Flags, Floats, Ints
 
 CALIBRATIONS = Path(__file__).parents[1] / "data" / "confidence"
 SENTENCE_EVIDENCE = {
     "worst stretch": -1, "worst word": -1, "doubt": -1,
-    "swapped": -1, "added within": -1, "added outside": -1, "left out": -1,
+    "swapped": -1, "added within": -1, "added before": -1, "added after": -1, "left out": -1,
     "speech before": -1, "own speech before": -1, "loud speech before": -1, "own speech within": -1,
     "own speech after": -1, "speech after": -1, "brevity": -1, "least unlike silence": 1,
     "most squeezed word": 1,
-    "usual misfit": 0, "length": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0,
+    "length": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0, "blur": 0,
 }  # fmt: skip
 """In order, with whether more of each speaks for the sentence (1), against it (-1), or sets the scene (0)."""
 WORD_EVIDENCE = {"fit": 1, "lead": 1, "length": 0, "sentence": 1}
@@ -65,6 +65,10 @@ class Aligned(NamedTuple):
     """Power, as a share of the sentence's peak."""
     earlier_talk: float
     """Steps of a farther voice before all these."""
+    blur: float
+    """The mean log of how many states score nearly best. Noise and echo raise it, whatever is said."""
+    needed: Flags
+    """For each word, false if it is an article, which may be slurred to nothing."""
 
 
 def probability(calibration: Layers, evidence: Floats) -> Floats:
@@ -95,18 +99,19 @@ def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Sec
     for span in spans:
         stray[span] = 0
     own, seconds = stray * aligned.own, float(lengths.sum()) * step
-    others = np.arange(len(spans)) != np.argmax(misfits) if len(spans) > 1 else slice(None)
+    needed = aligned.needed | ~aligned.needed.any()
 
     def against(rivals: Floats) -> float:
         return math.asinh(math.log(rivals.sum() + math.exp(LEAST_ODDS)) / 3)
 
     return np.array([[
         math.log1p(_worst_stretch(misfit[start:end]) / 2),
-        math.asinh((misfits / np.sqrt(lengths * step)).max() / 10),
+        math.asinh((misfits / np.sqrt(lengths * step))[needed].max() / 10),
         math.log1p(math.exp(-ahead)),
         against(odds.swapped),
         against(odds.added[1:-1]),
-        against(odds.added[[0, -1]]),
+        against(odds.added[:1]),
+        against(odds.added[-1:]),
         against(odds.left_out),
         math.log1p(stray[:start].sum()),
         math.log1p(own[:start].sum()),
@@ -115,13 +120,13 @@ def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Sec
         math.log1p(own[end:].sum()),
         float(stray[end:].sum()) / max(1, len(stray) - end),
         1 / (1 + (seconds / _WORD_SECONDS) ** 4),
-        (unlike_silence / lengths).min(),
-        np.log((lengths + 4) / (aligned.states + 4)).min(),
-        math.asinh(misfits[others].sum() / lengths[others].sum() / step / 10),
+        (unlike_silence / lengths)[needed].min(),
+        np.log((lengths + 4) / (aligned.states + 4))[needed].min(),
         math.log(seconds),
         unlike_silence.sum() / lengths.sum(),
         math.log(np.sort(aligned.loudness)[len(misfit) // 8] + 1e-4),
         math.tanh(aligned.earlier_talk * step / 0.2),
+        aligned.blur,
     ]], np.float32)  # fmt: skip
 
 

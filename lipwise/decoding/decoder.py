@@ -15,8 +15,8 @@ from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.media.stream import Seconds
 from lipwise.models.model import Model
 
-_WAKE_THRESHOLD, _PRIORITY_THRESHOLD = 0.5, 0.2
-"""Shares of `threshold`. A wake phrase does nothing by itself, and a missed stop does most harm."""
+_PRIORITY_THRESHOLD = 0.5
+"""As a share of `threshold`: a missed stop does more harm than a false one."""
 _PRIORITY_REPLAY: Seconds = 2.0
 
 
@@ -26,7 +26,9 @@ class Decoder:
         self._history = History(
             history_steps(model, config), model.units.state_count, model.tuning.costs.switch
         )
-        self._wake = vocabulary.wake and self._spotter(vocabulary.wake, _WAKE_THRESHOLD)
+        self._wake = vocabulary.wake and Spotter(
+            vocabulary.wake, self._history, config.threshold, anywhere=False
+        )
         self._woken_by: Utterance | None = None
         self._awake_until: int | None = None
         """The last step at which a command may start, while it is awake."""
@@ -36,12 +38,12 @@ class Decoder:
         self.priority_only = False
         self._use(vocabulary)
 
-    def _spotter(self, vocabulary: Vocabulary, share: float) -> Spotter:
-        return Spotter(vocabulary, self._history, share * self._config.threshold)
-
     def _use(self, vocabulary: Vocabulary) -> None:
         self._commands = CommandListener(vocabulary, self._config, self._history)
-        self._priority = [self._spotter(part, _PRIORITY_THRESHOLD) for part in vocabulary.priority.values()]
+        threshold = _PRIORITY_THRESHOLD * self._config.threshold
+        self._priority = [
+            Spotter(part, self._history, threshold, anywhere=True) for part in vocabulary.priority.values()
+        ]
         for spotter in self._priority:  # One may be half said.
             spotter.start_at(max(self._fired.end, self.step - in_steps(_PRIORITY_REPLAY, self._step)))
 

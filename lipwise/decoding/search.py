@@ -32,7 +32,7 @@ _PROGRESS = np.dtype([
     ("step", "i8"), ("active", "i8"), ("arrived", "i8"), ("links", "i8"), ("best", "f8"), ("beam", "f8"),
     ("cell", "i8"), ("history", "i8"), ("link", "i8"), ("stands", "i8"), ("since_word", "i8"),
     ("stray", "i8"), ("silence", "i8"), ("busy", "i8"), ("held_history", "i8"), ("changed", "?"),
-    ("due", "?"),
+    ("due", "?"), ("room", "i8"),
 ])  # fmt: skip
 """How many cells, nodes and links are in use; the best path; and the utterance."""
 
@@ -219,13 +219,25 @@ def _follow_leader(
 
 
 @compiled
+def _cells_within_reach(graph: Graph, now: Any, places: Ints) -> int:
+    """At most this many can hold a token after the next step."""
+    count = 3 * now.active + now.arrived
+    for node in places[2, : now.arrived]:
+        count += graph.entry_bounds[node + 1] - graph.entry_bounds[node]
+    return int(min(count, len(graph.state)))
+
+
+@compiled
 def _advance(
     ring: Shortfalls, until: int, report: bool, graph: Graph, costs: Costs, timing: Timing,
     progress: Records, tokens: Records, places: Ints, slots: Ints, links: Records,
 ) -> None:  # fmt: skip
     now = progress[0]
     now.changed = now.due = False
-    while now.step < until and now.links + HISTORIES * len(graph.final_weight) <= len(links):
+    while now.step < until:
+        now.room = _cells_within_reach(graph, now, places)
+        if now.room > places.shape[1] or now.links + HISTORIES * places.shape[1] > len(links):
+            return
         row = ring[now.step % len(ring)]
         _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
         best = _arrive(graph, costs.beam / 4, now, tokens, places, slots)
@@ -238,6 +250,12 @@ def _advance(
             return
 
 
+def _widened(layers: Records, width: int) -> Records:
+    wider = np.empty((len(layers), width, *layers.shape[2:]), layers.dtype)
+    wider[:, : layers.shape[1]] = layers
+    return wider
+
+
 class Search:
     def __init__(
         self, graph: Graph, words: list[str], costs: Costs, timing: Timing, history: History
@@ -248,10 +266,10 @@ class Search:
         cells, nodes = len(graph.state), len(graph.final_weight)
         self._progress = np.zeros(1, _PROGRESS)
         self._now = self._progress[0]
-        self._tokens = np.empty((3, cells, HISTORIES), _TOKEN)
-        self._places = np.empty((3, cells), np.int32)
+        self._tokens = np.empty((3, 1, HISTORIES), _TOKEN)  # These grow with the beam, not the grammar.
+        self._places = np.empty((3, 1), np.int32)
         self._slots = np.full(cells + nodes, -1, np.int32)
-        self._links = np.empty(2 * HISTORIES * nodes + 8192, _LINK)
+        self._links = np.empty(8192, _LINK)
         self.restart(history.end)
 
     def restart(self, step: int, busy: int = 0) -> None:
@@ -271,7 +289,11 @@ class Search:
 
     def advance(self, until: int, report: bool = False) -> None:
         """Take steps toward `until`. Stops early when `due` or, with `report`, when `changed`."""
-        if self._now["links"] + HISTORIES * len(self._graph.final_weight) > len(self._links):
+        if self._now["room"] > self._places.shape[1]:
+            self._tokens, self._places = (
+                _widened(part, 2 * self._now["room"]) for part in (self._tokens, self._places)
+            )
+        if self._now["links"] + HISTORIES * self._places.shape[1] > len(self._links):
             self._drop_dead_links()
         _advance(
             self._history.shortfalls, until, report, self._graph, self._costs, self._timing,
@@ -372,6 +394,6 @@ class Search:
         for tokens in self._live():
             tokens["link"] = renumbered[tokens["link"]]
         self._now["links"], self._now["link"] = len(kept), renumbered[self._now["link"]]
-        if 4 * len(kept) > len(self._links):
-            self._links = np.empty(2 * len(self._links), _LINK)
+        if (wanted := 4 * (len(kept) + HISTORIES * self._places.shape[1])) > 2 * len(self._links):
+            self._links = np.empty(wanted, _LINK)
         self._links[: len(kept)] = kept

@@ -10,7 +10,7 @@ import numpy as np
 from lipwise.decoding import confidence
 from lipwise.decoding.alignment import align, word_spans
 from lipwise.decoding.confidence import SURELY_SPEECH
-from lipwise.decoding.graph import sentence_graph
+from lipwise.decoding.graph import PAUSE, sentence_graph
 from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations
 from lipwise.decoding.own_speech import own_speech
@@ -19,6 +19,7 @@ from lipwise.decoding.utterances import Utterance
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Reason
 from lipwise.grammar.language import Meaning
+from lipwise.lexicon.rivals import ARTICLES
 from lipwise.media.stream import Seconds
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Floats
@@ -30,7 +31,7 @@ _FILLER_ROOM: Seconds = 1.2
 _LOOK_ON: Seconds = 1.2
 _SHARPNESS = 2.0
 """Scores are about half of true log likelihoods."""
-_CLOSE, _CROWDED_OUT = 8.0, 3.0  # nats
+_CLOSE, _CROWDED_OUT, _NEARLY_BEST = 8.0, 3.0, 2.0  # nats
 
 Words = tuple[str, ...]
 
@@ -141,7 +142,7 @@ class SecondLook:
         first = max(0, start - self._back)
         earlier_talk = float(np.clip(window.speech[:first] / SURELY_SPEECH, 0, 1) @ (1 - window.own[:first]))
         earlier_talk *= window.room_is_farther
-        scores, *around = (part[first:] for part in window[:4])
+        scores, speech, own, loudness = (part[first:] for part in window[:4])
         forms = [
             (vocabulary.fillers.chains if f else vocabulary.chains)[w]
             for w, f in zip(said, fillers, strict=True)
@@ -162,7 +163,10 @@ class SecondLook:
 
         odds = vocabulary.rivals.against(said, forms, fillers, scores, path, spans, is_rival)
         states = np.array([len(word[0]) for word in forms])
-        aligned = confidence.Aligned(spans, states, -path, around[0], around[1], around[2], earlier_talk)
+        spoken = scores[graph.word[cells] != PAUSE]
+        blur = float(np.log((spoken > spoken.max(axis=1, keepdims=True) - _NEARLY_BEST).sum(axis=1)).mean())
+        needed = np.array([word not in ARTICLES for word in said])
+        aligned = confidence.Aligned(spans, states, -path, speech, own, loudness, earlier_talk, blur, needed)
         evidence = confidence.sentence_evidence(aligned, odds, ahead, self._step)
         fitted = confidence.probability(vocabulary.calibration.sentence, evidence)[0]
         return float(fitted / (1 + odds.kin.sum())), evidence

@@ -1,4 +1,4 @@
-"""Finds a few phrases wherever they are said, whatever is said around them."""
+"""Finds a few phrases wherever they are said, without waiting for their speaker to stop."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,9 @@ _NEVER = 2**62
 
 
 class Spotter:
-    def __init__(self, vocabulary: Vocabulary, history: History, threshold: float) -> None:
+    def __init__(self, vocabulary: Vocabulary, history: History, threshold: float, anywhere: bool) -> None:
+        """Unless they count `anywhere`, the speaker's own words just before count against them."""
+        self._anywhere, self._accounted = anywhere, history.end
         self.vocabulary, self._history, step = vocabulary, history, vocabulary.model.step_seconds
         timing = Timing(as_table(PHRASE_RULES, step), 1, in_steps(_LONGEST_PAUSE, step), _NEVER)
         self._search = Search(
@@ -47,7 +49,10 @@ class Spotter:
         search, sentences = self._search, self._search.sentences()
         now = search.step
         if sentences and now - (words := sentences[0].words)[0].start <= self._longest:
-            judged = self._second_look.judge(sentences, words[0].start, words[-1].end)
+            judged = self._second_look.judge(
+                sentences, words[0].start if self._anywhere else self._accounted, words[-1].end
+            )
+            self._accounted = self._accounted if judged.reason else judged.end
             yield from (
                 []
                 if judged.reason

@@ -19,7 +19,7 @@ _OPPOSITES = (
     "increase decrease", "play pause stop", "pause resume", "add remove", "plus minus", "positive negative",
     "push pull", "enable disable", "accept reject except", "confirm cancel", "allow deny", "show hide",
     "maximum minimum", "max min", "upstairs downstairs", "inside outside", "indoor outdoor", "top bottom",
-    "front back rear", "before after", "above below", "with without", "all no", "do don't", "can can't",
+    "front back rear", "before after", "above below", "with without", "all no", "do don't",
     "import export", "upload download", "include exclude", "ascend descend", "extend retract", "to from",
     "tighten loosen", "attach detach", "inflate deflate", "north south", "east west", "set reset",
     "clockwise counterclockwise anticlockwise",

@@ -29,8 +29,10 @@ from recipes.calibration import Claim, Examiner, Words, slots_grammar
 from recipes.english.corpus import Recording
 
 _PAUSE = to_samples(0.12)
-_NEAR_MISS_WEIGHT = 0.1
-"""With it, about one sentence in four is taken to be only nearly a command."""
+_NEAR_MISS_WEIGHT = 0.15
+"""With it, about one short sentence in three is taken to be only nearly a command."""
+_SHORT = 7
+"""Words. People seldom come within one word of a longer command without meaning it."""
 _IN_DISTURBANCE = 0.3
 """Of that weight. Where sound alone cannot settle it, a sentence that fits is mostly the command."""
 
@@ -91,8 +93,8 @@ class Trials:
 
     def _heard(self, sound: Floats) -> tuple[Floats, str]:
         rng, scene = self._rng, self._rng.choice(["quiet", "noise", "talk"], p=[0.4, 0.35, 0.25])
-        if rng.random() < 0.3:
-            room = simulated_room(rng.uniform(1, 3), rng) if rng.random() < 0.5 else None
+        if rng.random() < 0.4:
+            room = simulated_room(rng.uniform(1, 4), rng) if rng.random() < 0.7 else None
             sound = filtered(sound, rng, 3, room, narrow=rng.random() < 0.25)
         if scene == "noise":
             sound = mix(sound, self._noises.draw(len(sound), rng), rng.uniform(-3, 10))
@@ -123,7 +125,9 @@ class Trials:
 
     def _sentence(self, sound: Floats, said: Words, corpus: str) -> Trial:
         sound, scene = self._heard(sound)
-        weight = _NEAR_MISS_WEIGHT * (1 if scene == "quiet" else _IN_DISTURBANCE)
+        weight = (
+            _NEAR_MISS_WEIGHT * min(1, _SHORT / len(said)) ** 4 * (1 if scene == "quiet" else _IN_DISTURBANCE)
+        )
         near = [
             Claim(self._grammar_of(words), weight)
             for words in self._near_misses(said, 3 if scene == "quiet" else 2)

@@ -118,7 +118,9 @@ def test_only_mouth_crops_are_sent_and_no_more_than_the_server_takes():
 
 def test_lips_reach_the_server(shared):
     clip = str(next((shared / "corpora" / "grid" / "original").glob("*.mpg")))
-    engine = Engine.load(Config(grammar=str(shared / "grammars" / "grid.jsgf"), require=("lips",)))
+    engine = Engine.load(
+        Config(grammar=str(shared / "grammars" / "grid.jsgf"), require=("lips",), threshold=0.2)
+    )
     with running(ingest.serving, ANY_PORT, None, 2, engine=engine) as (address, _):
         seen, unseen = (
             sent(address, file_items(clip, sound=True, pictures=pictures, fast=True), clip)

@@ -1,7 +1,7 @@
 """Each wait, in steps of 10 ms. The word "a" takes 16 steps and "b" 24."""
 
 import pytest
-from scripted import scores_of, search_of
+from scripted import advance, scores_of, search_of
 
 from lipwise.config import Endpoints
 from lipwise.decoding.endpoints import command_rules
@@ -16,11 +16,11 @@ def stops(grammar, *parts):
     """The steps of the first look and, with the words then held, of the second."""
     scores = scores_of(*parts)
     search = search_of(parse_grammar(grammar), scores, Costs(1.0, 1.0, 1.0, 30.0, 1.0), command_rules(WAITS))
-    search.advance(len(scores))
+    advance(search, len(scores))
     first = search.step
     assert search.due
     search.hold()
-    search.advance(len(scores))
+    advance(search, len(scores))
     return first, search.step if search.due else None
 
 
@@ -45,5 +45,5 @@ def test_the_search_stops_after_each_wait(grammar, parts, looks):
 
 def test_silence_opens_no_utterance():
     search = search_of(parse_grammar("a"), scores_of(300), Costs(1.0, 1.0, 2.0, 30.0), command_rules(WAITS))
-    search.advance(300)
+    advance(search, 300)
     assert (search.step, search.busy, search.due) == (300, 0, False)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import corpus, trained_model
-from scripted import CHAINS, UNITS, search_of
+from scripted import CHAINS, UNITS, advance, search_of
 
 from lipwise.decoding.alignment import align, word_spans
 from lipwise.decoding.graph import sentence_graph
@@ -19,8 +19,7 @@ from lipwise.models.model import Costs
 
 def searched(grammar, scores, costs, patience=10**9):
     search = search_of(grammar, scores, costs, patience=patience)
-    while search.step < len(scores):
-        search.advance(len(scores))
+    advance(search, len(scores))
     return search
 
 
@@ -35,8 +34,8 @@ def test_the_best_sentences_are_those_that_aligning_every_sentence_finds(seed):
         totals[words] = scores[np.arange(14), graph.state[align(graph, scores)]].sum() - 0.5 * len(words)
     expected = sorted(totals, key=totals.get, reverse=True)[:3]
     found = searched(grammar, scores, Costs(word=0.5, switch=1.0, stray=1e6, beam=1e5, talk=1e6)).sentences()[
-        0
-    ][:3]
+        :3
+    ]
     assert [totals[sentence.text] for sentence in found] == [totals[words] for words in expected]
     assert found[0].score - found[1].score == pytest.approx(
         totals[expected[0]] - totals[expected[1]], abs=1e-3

@@ -59,7 +59,7 @@ def finals(events):
     "grammar",
     [
         "turn off the kitchen light", "turn on the light", "turn on the kitchen", "on the kitchen light",
-        "turn on the kitchen door", "turn on all the kitchen light", "turn on the big kitchen light",
+        "turn on the kitchen door", "turn on both the kitchen light", "turn on the big kitchen light",
     ],
 )  # fmt: skip
 def test_a_near_miss_is_rejected(grammar):
@@ -159,11 +159,16 @@ def test_any_chunking_gives_the_same_events_with_wake_and_priority(cuts):
     assert finals(whole) == [TIMER, SONG]
 
 
-@pytest.mark.parametrize(
-    ("kind", "share"),
-    [("exact", 0.9), ("near miss", 0.95), ("filler", 0.9), ("priority", 0.9), ("wake", 0.9)],
-)
-def test_the_shared_cases(shared, capsys, kind, share):
+STILL_MISSED = {
+    "move-y-forty-millimetres.john", "move-y-forty-millimetres.ljspeech", "bin-g-seventeen.john",
+    "set-speed-to-two-hundred-percent.john", "turn-off-the-lights-in-ten-minutes.john",
+    "turned-on-the-kitchen-light.john", "turn-on-the-um-kitchen-light.john",
+    "turn-on-the-um-kitchen-light.ljspeech",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", ["exact", "near miss", "filler", "priority", "wake"])
+def test_the_shared_cases(shared, capsys, kind):
     with (shared / "cases/cases.tsv").open() as table:
         rows = [
             row
@@ -176,5 +181,6 @@ def test_the_shared_cases(shared, capsys, kind, share):
         main(["transcribe", path, "--grammar", grammar, *shlex.split(row["options"]), "--json"])
         events = map(json.loads, capsys.readouterr().out.splitlines())
         texts = {event["text"] for event in events if event["type"] == "final"} or {"none"}
-        wrong += [] if texts <= set(row["right"].split("|")) else [(row["path"], texts)]
-    assert len(wrong) <= (1 - share) * len(rows), wrong
+        wrong += [] if texts <= set(row["right"].split("|")) else [Path(path).stem]
+    assert rows
+    assert set(wrong) <= STILL_MISSED

@@ -55,7 +55,7 @@ def test_a_stream_takes_a_sound_cards_blocks_in_a_buffer_that_is_used_again(home
 
 def test_a_stream_sees_colour_pictures(shared):
     clip = next((shared / "corpora" / "grid" / "original").glob("*.mpg"))
-    watchful = lipwise.Lipwise(shared / "grammars" / "grid.jsgf", require="lips")
+    watchful = lipwise.Lipwise(shared / "grammars" / "grid.jsgf", require="lips", threshold=0.2)
     stream, events = watchful.stream(source=str(clip)), []
     for item in read_media(clip):
         if isinstance(item, Picture):
@@ -98,7 +98,8 @@ def test_a_channel_can_be_picked_and_opposite_ones_do_not_cancel(home, tmp_path,
 def test_keywords_override_a_settings_file(tmp_path):
     file = tmp_path / "config.yaml"
     file.write_text("grammar: digits\nwake_phrase: turn on\n")
-    [final] = lipwise.Lipwise(["the kitchen light {what}"], config=file).stream().recognise([light()])
+    wake, final = lipwise.Lipwise(["the kitchen light {what}"], config=file).stream().recognise([light()])
+    assert (wake.topic, wake.text) == ("wake", "turn on")
     assert (final.topic, final.slots) == ("final", {"what": "light"})
     [other] = lipwise.Lipwise("lights", config=file, wake_phrase="").stream().recognise([light()])
     assert (other.topic, other.intent) == ("final", "switchLight")

@@ -55,6 +55,8 @@ def word_errors(shared, clips, **settings):
 
 def assert_whole(opened, folder):
     stored = safetensors.numpy.load_file(next(folder.glob("*.safetensors")))
+    # The stored calibration is of other evidence, and gives way to the decoder's own.
+    stored = {name: array for name, array in stored.items() if not name.startswith("calibration.")}
     assert stored.keys() <= opened.keys()
     assert all(np.array_equal(opened[name], stored[name]) for name in stored)
 
