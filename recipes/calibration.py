@@ -36,7 +36,8 @@ from lipwise.numeric import Floats
 
 Words = tuple[str, ...]
 
-_PENALTY, _SCENE_PENALTY = 1.0, 5.0
+_PENALTY, _SCENE_PENALTY = 10.0, 30.0
+"""Weaker ones give fits that differ widely from one draw of the trials to the next."""
 _UNDECIDED = Calibration(
     *((Projection.of(np.zeros((len(kind), 1)), np.zeros(1)),) for kind in (SENTENCE_EVIDENCE, WORD_EVIDENCE))
 )

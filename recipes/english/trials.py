@@ -11,8 +11,10 @@ from rapidfuzz import fuzz, process
 from lipwise.corpus.augment import (
     NoiseMaker,
     babble,
+    bang,
     excerpt,
     filtered,
+    loudest_block,
     mix,
     mix_by_peaks,
     pick,
@@ -92,12 +94,16 @@ class Trials:
         return self._lists[self._rng.integers(len(self._lists))]
 
     def _heard(self, sound: Floats) -> tuple[Floats, str]:
-        rng, scene = self._rng, self._rng.choice(["quiet", "noise", "talk"], p=[0.4, 0.35, 0.25])
+        rng, scene = self._rng, self._rng.choice(["quiet", "noise", "talk", "bang"], p=[0.4, 0.3, 0.22, 0.08])
         if rng.random() < 0.4:
             room = simulated_room(rng.uniform(1, 4), rng) if rng.random() < 0.7 else None
             sound = filtered(sound, rng, 3, room, narrow=rng.random() < 0.25)
         if scene == "noise":
             sound = mix(sound, self._noises.draw(len(sound), rng), rng.uniform(-3, 10))
+        if scene == "bang":
+            slam = bang(rng)
+            slam *= np.sqrt(loudest_block(sound) / loudest_block(slam)) * 10 ** rng.uniform(1, 1.9)
+            sound = np.concatenate([slam, sound])
         if scene == "talk":
             sound = np.pad(sound, (to_samples(2.0), to_samples(0.9)))
             talk = excerpt(pick(self._noises.speech, rng), len(sound), rng).astype(np.float32)
