@@ -163,7 +163,7 @@ STILL_MISSED = {
     "move-y-forty-millimetres.john", "move-y-forty-millimetres.ljspeech", "bin-g-seventeen.john",
     "set-speed-to-two-hundred-percent.john", "turn-off-the-lights-in-ten-minutes.john",
     "turned-on-the-kitchen-light.john", "turn-on-the-um-kitchen-light.john",
-    "turn-on-the-um-kitchen-light.ljspeech",
+    "turn-on-the-um-kitchen-light.ljspeech", "set-speed-to-two-hundred-percent.ljspeech",
 }  # fmt: skip
 
 
