@@ -6,10 +6,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+import tracemalloc
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from unittest import mock
+
+from hypothesis import strategies
 
 import lipwise
 from lipwise.core.engine import Engine
@@ -96,3 +99,14 @@ def command(*arguments):
                 yield child, re.findall(r"\w+://[^\s;,]+", line)
                 return
         raise AssertionError(said)
+
+
+def peak_memory(fuzz):
+    """In bytes."""
+    strategies.text().validate()  # In a fresh checkout Hypothesis first builds 200 MB of Unicode tables.
+    tracemalloc.start()
+    try:
+        fuzz()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

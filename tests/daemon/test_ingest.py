@@ -1,6 +1,5 @@
 import os
 import time
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
@@ -13,7 +12,7 @@ from conftest import need
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rig import HAS_PULSEAUDIO, LIPWISE, PATIENCE, SoundServer, as_played, free_port, until
-from serving import LIGHT, SAMPLE, default_engine, light, process, running, sample
+from serving import LIGHT, SAMPLE, default_engine, light, peak_memory, process, running, sample
 
 from lipwise import Config, Error, Final, Keys, LipwiseError, Rejected, Status
 from lipwise.core.engine import Engine
@@ -344,11 +343,6 @@ def test_fuzzed_messages_cost_little_memory_and_stop_nothing(service, caplog):
         with raw(service[0], HELLO, *messages, End()) as socket:
             closing(socket)
 
-    tracemalloc.start()
-    try:
-        fuzz()
-        assert tracemalloc.get_traced_memory()[1] < 100e6
-    finally:
-        tracemalloc.stop()
+    assert peak_memory(fuzz) < 100e6
     assert not [record for record in caplog.records if record.exc_info]
     assert works(service[0])

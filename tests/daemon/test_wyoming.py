@@ -1,7 +1,6 @@
 import asyncio
 import json
 import socket
-import tracemalloc
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -11,7 +10,7 @@ import soxr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rig import PATIENCE, until
-from serving import LIGHT, TIMER, default_engine, light, running, sample
+from serving import LIGHT, TIMER, default_engine, light, peak_memory, running, sample
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncClient
@@ -198,12 +197,7 @@ def test_fuzzed_events_cost_little_memory_and_stop_nothing(service, caplog):
     def fuzz(parts):
         assert {event.type for event in answers_to(uri, b"".join(parts))} <= {"info", "pong", "transcript"}
 
-    tracemalloc.start()
-    try:
-        fuzz()
-        assert tracemalloc.get_traced_memory()[1] < 100e6
-    finally:
-        tracemalloc.stop()
+    assert peak_memory(fuzz) < 100e6
     assert not [record for record in caplog.records if record.exc_info]
     assert transcripts(uri, request(light())) == [LIGHT]
 
