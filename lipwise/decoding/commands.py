@@ -40,10 +40,8 @@ class CommandListener:
         self._search = Search(
             vocabulary.graph, vocabulary.words, vocabulary.model.tuning.costs, self._timing, history
         )
-        self._second_look, self._threshold = (
-            SecondLook(vocabulary, history, config.threshold),
-            config.threshold,
-        )
+        self._second_look = SecondLook(vocabulary, history, config.threshold)
+        self._threshold, self._sure = config.threshold, max(SURE, config.threshold)
         self._oldest = self._timing.longest + in_steps(1.0, step)
         self._look_back, self._breath = in_steps(LOOK_BACK, step), in_steps(_ONE_BREATH, step)
         self._accounted = history.end
@@ -117,7 +115,7 @@ class CommandListener:
     def _look(self, may_wait: bool) -> Iterator[Utterance]:
         search, judged = self._search, self._judge()
         if may_wait and search.stands in self._waits and not search.held:
-            sure = judged and judged.confidence >= max(SURE, self._threshold) and self._in_one_breath(judged)
+            sure = judged and judged.confidence >= self._sure and self._in_one_breath(judged)
             if not (sure and search.since_word >= self._waits[search.stands]):
                 self._note_if_followed()
                 return search.hold()
@@ -161,7 +159,7 @@ class CommandListener:
     def _note_if_followed(self) -> None:
         if self._search.stands in self._waits and self._search.since_word > self._search.silence:
             judged = self._judge(alone=True)
-            if judged and judged.confidence >= max(SURE, self._threshold):
+            if judged and judged.confidence >= self._sure:
                 self._followed = [*self._followed_by(judged.start), judged]
 
     def _note(self, judged: Utterance | None) -> None:

@@ -32,7 +32,6 @@ class Decoder:
         self._woken_by: Utterance | None = None
         self._awake_until: int | None = None
         """The last step at which a command may start, while it is awake."""
-        self._priority: list[Spotter] = []
         self._fired = Utterance(0, 0, (), None)
         """The latest priority command."""
         self.priority_only = False

@@ -15,6 +15,7 @@ from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations
 from lipwise.decoding.own_speech import own_speech
 from lipwise.decoding.search import Hypothesis, Spoken
+from lipwise.decoding.stream_weights import SHARPNESS
 from lipwise.decoding.utterances import Utterance
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.events import Reason
@@ -29,8 +30,6 @@ LOOK_BACK: Seconds = 0.9
 SURE = 0.9
 _FILLER_ROOM: Seconds = 1.2
 _LOOK_ON: Seconds = 1.2
-_SHARPNESS = 2.0
-"""Scores are about half of true log likelihoods."""
 _CLOSE, _CROWDED_OUT, _NEARLY_BEST = 8.0, 3.0, 2.0  # nats
 
 Words = tuple[str, ...]
@@ -84,7 +83,7 @@ class SecondLook:
                 (fitted, of_sentence), self._weigh(reading, window, ahead), key=lambda found: found[0]
             )
         # Sentences of the grammar that sound the same share what confidence there is.
-        sure = min(fitted, 1 / (1 + math.exp(-_SHARPNESS * ahead)))
+        sure = min(fitted, 1 / (1 + math.exp(-SHARPNESS * ahead)))
         of_words = confidence.word_evidence(sentences, sure, self._step)
         chances = [math.exp(rival.score - best.score) for rival in sentences[1:]]
         share = min(sure, (1 - sure) / (sum(chances) + 1e-9))

@@ -52,10 +52,7 @@ class Spotter:
             judged = self._second_look.judge(
                 sentences, words[0].start if self._anywhere else self._accounted, words[-1].end
             )
-            self._accounted = self._accounted if judged.reason else judged.end
-            yield from (
-                []
-                if judged.reason
-                else [(now, replace(judged, meaning=self.vocabulary.meaning or judged.meaning))]
-            )
+            if not judged.reason:
+                self._accounted = judged.end
+                yield now, replace(judged, meaning=self.vocabulary.meaning or judged.meaning)
         search.restart(now - search.since_word)

@@ -66,16 +66,14 @@ class Vocabulary:
             )
             return ready(one_sentence(words))
 
+        def wake_phrases() -> Vocabulary | None:
+            typed = [config.wake_phrase] if isinstance(config.wake_phrase, str) else config.wake_phrase or ()
+            lines = "\n".join(" ".join(normalise_words(phrase)) for phrase in typed).strip()
+            known = units.lengths if isinstance(units, WordUnits) else ()
+            return ready(parse_grammar(lines, known)) if lines else None
+
         own, priority = ready(grammar), {name: priority_command(name) for name in config.priority}
-        phrases = [config.wake_phrase] if isinstance(config.wake_phrase, str) else config.wake_phrase or ()
-        lines = "\n".join(" ".join(normalise_words(phrase)) for phrase in phrases).strip()
-        wake = (
-            earlier.wake
-            if earlier
-            else ready(parse_grammar(lines, units.lengths if isinstance(units, WordUnits) else ()))
-            if lines
-            else None
-        )
+        wake = earlier.wake if earlier else wake_phrases()
         for part in filter(None, (wake, *priority.values())):
             own.chains.update(part.chains)
         return replace(own, wake=wake, priority=priority)
