@@ -37,6 +37,7 @@ endpoints:               # seconds of pause that end an utterance, by where the 
 frames:             # NmRMR keeps r of each n frames for the costly scorer; r = n keeps them all
   r: null           # null is the model's own setting
   n: null
+  rest: true        # keep none where there is no speech; with a camera, all steps are scored
 
 # --- Devices ---
 

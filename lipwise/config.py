@@ -26,6 +26,8 @@ class FrameSelection(Section, frozen=True):
 
     r: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
     n: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
+    rest: bool = True
+    """Keep none where there is no speech."""
 
 
 class Endpoints(Section, frozen=True):

@@ -23,22 +23,27 @@ def compiled(function: _Function) -> _Function:
 
 
 @compiled
-def _add_in_pairs(rows: Floats, weights: Floats, out: Floats) -> None:
+def copy_rows(rows: Floats, out: Floats) -> None:
+    """To the start of `out`. A kernel that assigns to a slice takes seconds longer to compile."""
+    for t in range(len(rows)):
+        row, copy = rows[t], out[t]
+        for d in range(len(row)):
+            copy[d] = row[d]
+
+
+@compiled
+def add_product(rows: Floats, weights: Floats, out: Floats) -> None:
     """out += rows @ weights, two rows and six inputs at a time: what fits in sixteen vector registers."""
     count, inputs = rows.shape
     outputs = weights.shape[1]
     whole = inputs - inputs % 6
+    spare = np.zeros(outputs, np.float32)  # An odd row takes the same path, so it is rounded the same way.
     for k in range(0, whole, 6):
-        w0, w1, w2, w3, w4, w5 = (
-            weights[k],
-            weights[k + 1],
-            weights[k + 2],
-            weights[k + 3],
-            weights[k + 4],
-            weights[k + 5],
-        )
+        w0, w1, w2 = weights[k], weights[k + 1], weights[k + 2]
+        w3, w4, w5 = weights[k + 3], weights[k + 4], weights[k + 5]
         for t in range(0, count, 2):
-            a, b, top, bottom = rows[t], rows[t + 1], out[t], out[t + 1]
+            a, top = rows[t], out[t]
+            b, bottom = (rows[t + 1], out[t + 1]) if t + 1 < count else (a, spare)
             a0, a1, a2, a3, a4, a5 = a[k], a[k + 1], a[k + 2], a[k + 3], a[k + 4], a[k + 5]
             b0, b1, b2, b3, b4, b5 = b[k], b[k + 1], b[k + 2], b[k + 3], b[k + 4], b[k + 5]
             for j in range(outputs):
@@ -49,22 +54,6 @@ def _add_in_pairs(rows: Floats, weights: Floats, out: Floats) -> None:
         for t in range(count):
             for j in range(outputs):
                 out[t, j] += rows[t, k] * weights[k, j]
-
-
-@compiled
-def add_product(rows: Floats, weights: Floats, out: Floats) -> None:
-    """out += rows @ weights, in float32."""
-    even = len(rows) - len(rows) % 2
-    _add_in_pairs(rows[:even], weights, out[:even])
-    if even < len(rows):
-        pair, sums = np.zeros((2, rows.shape[1]), np.float32), np.zeros((2, out.shape[1]), np.float32)
-        for k in range(rows.shape[1]):
-            pair[0, k] = rows[even, k]
-        for j in range(out.shape[1]):
-            sums[0, j] = out[even, j]
-        _add_in_pairs(pair, weights, sums)
-        for j in range(out.shape[1]):
-            out[even, j] = sums[0, j]
 
 
 def affine(rows: Floats, weights: Floats, bias: Floats) -> Floats:

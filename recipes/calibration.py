@@ -17,9 +17,9 @@ from lipwise.decoding.confidence import (
     Calibration,
     probability,
 )
-from lipwise.decoding.graph import build_graph
 from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations
+from lipwise.decoding.search_graph import search_graph
 from lipwise.decoding.second_look import same_meaning
 from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.decoding.utterances import Utterance
@@ -112,7 +112,7 @@ class Examiner:
             if (new := grammar.words - self._chains.keys())
             else self._chains
         )
-        graph, words = build_graph(grammar.arcs, grammar.finals, chains, self._model.units.skippable)
+        graph, words = search_graph(grammar.arcs, grammar.finals, chains, self._model.units.skippable)
         return replace(self._base, grammar=grammar, chains=chains, graph=graph, words=words)
 
     def examples(self, heard: Observations, said: Words, claims: Iterable[Claim]) -> Iterator[Example]:

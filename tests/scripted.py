@@ -3,10 +3,10 @@
 import numpy as np
 
 from lipwise.decoding.endpoints import as_table
-from lipwise.decoding.graph import build_graph
 from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations
 from lipwise.decoding.search import Search, Timing
+from lipwise.decoding.search_graph import search_graph
 from lipwise.models.units import WordUnits
 
 UNITS = WordUnits({"a": 2, "b": 3, "c": 2})
@@ -21,7 +21,7 @@ def scores_of(*parts):
 
 
 def search_of(grammar, scores, costs, rules=(), patience=10**9):
-    graph, words = build_graph(grammar.arcs, grammar.finals, CHAINS, UNITS.skippable)
+    graph, words = search_graph(grammar.arcs, grammar.finals, CHAINS, UNITS.skippable)
     history = History(len(scores), UNITS.state_count, costs.switch)
     search = Search(graph, words, costs, Timing(as_table(rules, STEP), 3, patience, 10**9), history)
     history.append(Observations(scores, np.ones(len(scores), np.float32), scores[:, :0]))

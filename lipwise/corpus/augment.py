@@ -129,7 +129,7 @@ def simulated_room(metres: float, rng: Generator) -> Floats:
     fall = 10 ** (-3 * time / decay)
     tail = bass * fall + (echoes - bass) * fall ** rng.uniform(1, 1.8)
     tail[:20] = 0
-    critical_distance = 0.057 * np.sqrt(rng.uniform(2, 5) * volume / decay)
+    critical_distance = 0.057 * np.sqrt(rng.uniform(1, 5) * volume / decay)
     tail *= metres / critical_distance / np.linalg.norm(tail)
     tail[0] = 1
     return np.asarray(tail / np.linalg.norm(tail), np.float32)

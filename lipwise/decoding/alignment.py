@@ -7,14 +7,13 @@ from lipwise.numeric import Floats, Ints, compiled
 
 
 @compiled
-def _best_cells(graph: Graph, scores: Floats, path: Ints) -> float:
+def _best_cells(graph: Graph, scores: Floats, totals: Floats, origins: Ints, path: Ints) -> float:
+    """`totals` has three rows of minus infinity to work in, and `origins` one more than `scores`."""
     cells, nodes = len(graph.state), len(graph.final_weight)
-    came_from = np.empty((len(scores), cells), np.int32)
-    score, moved = np.full(cells, -np.inf), np.empty(cells)
-    at_node, node_from = np.full(nodes, -np.inf), np.zeros(nodes, np.int32)
+    score, moved, at_node, node_from = totals[0], totals[1], totals[2], origins[-1]
     at_node[0] = 0
     for t in range(len(scores)):
-        back = came_from[t]
+        back = origins[t]
         for cell in range(cells):
             moved[cell], back[cell] = score[cell], cell
         for cell in range(nodes, cells):
@@ -28,7 +27,8 @@ def _best_cells(graph: Graph, scores: Floats, path: Ints) -> float:
                 cell = graph.entry_cell[entry]
                 if at_node[node] + graph.entry_weight[entry] > moved[cell]:
                     moved[cell], back[cell] = at_node[node] + graph.entry_weight[entry], node_from[node]
-        at_node[:] = -np.inf
+        for node in range(nodes):
+            at_node[node] = -np.inf
         for cell in range(cells):
             score[cell] = moved[cell] + scores[t, graph.state[cell]]
             node = graph.exit[cell]
@@ -40,14 +40,15 @@ def _best_cells(graph: Graph, scores: Floats, path: Ints) -> float:
             total, cell = at_node[node] + graph.final_weight[node], node_from[node]
     for t in range(len(scores) - 1, -1, -1):
         path[t] = cell
-        cell = came_from[t, cell]
+        cell = origins[t, cell]
     return total
 
 
 def align(graph: Graph, scores: Floats) -> Ints | None:
     """The cell at each step of `scores` (steps, states), or None if the steps are too few."""
-    path = np.empty(len(scores), np.int32)
-    total = _best_cells(graph, np.ascontiguousarray(scores, np.float32), path)
+    path, cells = np.empty(len(scores), np.int32), len(graph.state)
+    totals, origins = np.full((3, cells), -np.inf), np.zeros((len(scores) + 1, cells), np.int32)
+    total = _best_cells(graph, np.ascontiguousarray(scores, np.float32), totals, origins, path)
     return path if np.isfinite(total) else None
 
 

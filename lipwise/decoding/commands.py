@@ -113,12 +113,13 @@ class CommandListener:
             search.restart(search.step)
 
     def _look(self, may_wait: bool) -> Iterator[Utterance]:
-        search, judged = self._search, self._judge()
-        if may_wait and search.stands in self._waits and not search.held:
-            sure = judged and judged.confidence >= self._sure and self._in_one_breath(judged)
-            if not (sure and search.since_word >= self._waits[search.stands]):
-                self._note_if_followed()
-                return search.hold()
+        search = self._search
+        may_hold = may_wait and search.stands in self._waits and not search.held
+        too_soon = may_hold and (search.since_word < self._waits[search.stands] or not self._in_one_breath())
+        judged = None if too_soon else self._judge()
+        if may_hold and not (judged and judged.confidence >= self._sure):
+            self._note_if_followed()
+            return search.hold()
         if judged and not judged.reason:
             yield from (*self._followed_by(judged.start), judged)
             return self.start_at(search.step)
@@ -132,10 +133,13 @@ class CommandListener:
         yield self._rejection()
         search.restart(search.step)
 
-    def _in_one_breath(self, sentence: Utterance) -> bool:
+    def _in_one_breath(self) -> bool:
         """Whoever says a long sentence, or pauses within one, may well be pausing now."""
-        pauses = [later.start - earlier.end for earlier, later in pairwise(sentence.words)]
-        return sentence.end - sentence.start <= self._breath and max(pauses, default=0) < self._timing.opening
+        words = self._search.words_so_far()
+        pauses = [later.start - earlier.end for earlier, later in pairwise(words)]
+        return (
+            words[-1].end - words[0].start <= self._breath and max(pauses, default=0) < self._timing.opening
+        )
 
     def _followed_by(self, start: int) -> list[Utterance]:
         """They must be so close that the second look sees all that was said between."""

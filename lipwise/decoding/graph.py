@@ -1,4 +1,4 @@
-"""A grammar spelt out in HMM states, as flat arrays for compiled code."""
+"""A grammar spelt out in HMM states, word by word, as flat arrays for alignment."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -35,6 +35,46 @@ class Graph(NamedTuple):
     """(nodes,) Minus infinity where no sentence ends."""
 
 
+class Spelt(NamedTuple):
+    """Arcs in the order of their sources, with a row for each way to say each."""
+
+    source: Ints
+    target: Ints
+    word: Ints
+    """A place in `words`."""
+    chain: Ints
+    """A place in `chains`."""
+    weight: Floats
+    words: list[str]
+    chains: list[Chain]
+    final_weight: Floats
+
+
+def spell(
+    arcs: Sequence[WordArc], finals: Mapping[int, float], chains: Mapping[str, Sequence[Chain]]
+) -> Spelt:
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(arc[2] for arc in arcs))}
+    if missing := sorted(numbers.keys() - chains.keys()):
+        raise LipwiseError(f"the model lacks these words: {', '.join(missing)}")
+    forms, counts = [form for word in numbers for form in chains[word]], [len(chains[w]) for w in numbers]
+    table = np.array([(arc[0], arc[1], numbers[arc[2]], arc[3]) for arc in arcs]).reshape(-1, 4)
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    ways = np.array(counts, np.int64)[table[:, 2].astype(int)]
+    table = table.repeat(ways, axis=0)
+    source, target, word = np.ascontiguousarray(table[:, :3].T, np.int32)
+    chain = np.cumsum([0, *counts])[word] + _places_within(ways)
+    if (cells := np.array([len(form) for form in forms])[chain].sum()) > MOST_CELLS:
+        raise LipwiseError(f"the grammar needs {cells:,} HMM states; the limit is {MOST_CELLS:,}")
+    final_weight = np.full(target.max(initial=0) + 1, -np.inf, np.float32)
+    final_weight[list(finals)] = list(finals.values())
+    return Spelt(source, target, word, chain, table[:, 3].astype(np.float32), [*numbers], forms, final_weight)
+
+
+def _places_within(lengths: Ints) -> Ints:
+    """0, 1, ... along each of some runs."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
 def build_graph(
     arcs: Sequence[WordArc],
     finals: Mapping[int, float],
@@ -42,44 +82,30 @@ def build_graph(
     skippable: Flags,
 ) -> tuple[Graph, list[str]]:
     """The graph, and the words that it numbers."""
-    words = list(dict.fromkeys(arc[2] for arc in arcs))
-    if missing := sorted(word for word in words if word not in chains):
-        raise LipwiseError(f"the model lacks these words: {', '.join(missing)}")
-    spellings = [(number, chain) for number, word in enumerate(words) for chain in chains[word]]
-    by_word: dict[str, list[int]] = {word: [] for word in words}
-    for place, (number, _) in enumerate(spellings):
-        by_word[words[number]].append(place)
-    entries = sorted((arc[0], arc[1], place, arc[3]) for arc in arcs for place in by_word[arc[2]])
-    source, target, spelling = (np.array([entry[i] for entry in entries], np.int64) for i in range(3))
-    nodes = int(target.max(initial=0)) + 1
-
-    lengths = np.array([len(chain) for _, chain in spellings], np.int64)
-    length = lengths[spelling]
-    if length.sum() > MOST_CELLS:
-        raise LipwiseError(f"the grammar needs {length.sum():,} HMM states; the limit is {MOST_CELLS:,}")
-    first = np.cumsum(length) - length
-    entry = np.repeat(np.arange(len(entries)), length)
-    position = np.arange(len(entry)) - first[entry]
-    states = np.array([state for _, chain in spellings for state in chain], np.int64)
-    state = states[(np.cumsum(lengths) - lengths)[spelling[entry]] + position]
+    spelt = spell(arcs, finals, chains)
+    nodes, lengths = len(spelt.final_weight), np.array([len(chain) for chain in spelt.chains], np.int64)
+    length = lengths[spelt.chain]
+    entry, position = np.repeat(np.arange(len(length)), length), _places_within(length)
+    states = np.array([state for chain in spelt.chains for state in chain], np.int64)
+    state = states[(np.cumsum(lengths) - lengths)[spelt.chain[entry]] + position]
     left = length[entry] - 1 - position
-    stride = 1 + np.roll(skippable[state], -1)
+    stride = 1 + np.append(skippable[state[1:]], False)
 
     def after_pauses(pauses: Ints | int, others: Ints) -> Ints:
-        return np.concatenate([np.broadcast_to(pauses, nodes), others]).astype(np.int32)
+        cells = np.empty(nodes + len(others), np.int32)
+        cells[:nodes], cells[nodes:] = pauses, others
+        return cells
 
-    final_weight = np.full(nodes, -np.inf, np.float32)
-    final_weight[list(finals)] = list(finals.values())
     return Graph(
         state=after_pauses(SILENCE, state),
         reach=after_pauses(0, np.minimum(stride, left)),
-        exit=after_pauses(np.arange(nodes), np.where(stride > left, target[entry], -1)),
-        word=after_pauses(PAUSE, np.array([number for number, _ in spellings], np.int64)[spelling[entry]]),
-        entry_bounds=np.searchsorted(source, np.arange(nodes + 1)).astype(np.int32),
-        entry_cell=(nodes + first).astype(np.int32),
-        entry_weight=np.array([entry[3] for entry in entries], np.float32),
-        final_weight=final_weight,
-    ), words
+        exit=after_pauses(np.arange(nodes), np.where(stride > left, spelt.target[entry], -1)),
+        word=after_pauses(PAUSE, spelt.word[entry]),
+        entry_bounds=np.searchsorted(spelt.source, np.arange(nodes + 1)).astype(np.int32),
+        entry_cell=(nodes + np.cumsum(length) - length).astype(np.int32),
+        entry_weight=spelt.weight,
+        final_weight=spelt.final_weight,
+    ), spelt.words
 
 
 def sentence_graph(words: Sequence[str], chains: Mapping[str, Sequence[Chain]], skippable: Flags) -> Graph:

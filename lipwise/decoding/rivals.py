@@ -36,20 +36,27 @@ class RivalOdds(NamedTuple):
 
 
 @compiled
-def _prefix_scores(scores: Floats, states: Ints, bounds: Ints, owners: Ints, skippable: Flags) -> Floats:
-    """(words + 1, steps + 1): the best score of the first words, with true silence only, up to each step.
+def _prefix_scores(
+    scores: Floats,
+    states: Ints,
+    bounds: Ints,
+    owners: Ints,
+    skippable: Flags,
+    chain_paths: Floats,
+    best: Floats,
+) -> None:
+    """Raises `best` (words + 1, steps + 1) to the first words' score up to each step, with true silence.
 
     Chain c lies from bound c to bound c + 1 of `states`, and is a way to say word `owners[c]`.
     """
     steps = len(scores)
-    best = np.full((owners[-1] + 2, steps + 1), -np.inf, np.float32)
     best[0, 0] = 0
     for word in range(len(best)):
         for chain in range(len(owners)):
             if owners[chain] != word - 1:
                 continue
             cells = states[bounds[chain] : bounds[chain + 1]]
-            paths = np.full(len(cells) + 1, -np.inf, np.float32)
+            paths = chain_paths[bounds[chain] + chain : bounds[chain + 1] + chain + 1]
             for t in range(steps):
                 paths[0] = best[word - 1, t]
                 for j in range(len(cells), 0, -1):
@@ -59,7 +66,6 @@ def _prefix_scores(scores: Floats, states: Ints, bounds: Ints, owners: Ints, ski
                 best[word, t + 1] = max(best[word, t + 1], paths[-1], ending)
         for t in range(steps):
             best[word, t + 1] = max(best[word, t + 1], best[word, t] + scores[t, SILENCE])
-    return best
 
 
 class Rivals:
@@ -98,9 +104,10 @@ class Rivals:
             np.cumsum([0, *(len(chain) for _, chain in chains)]),
             np.array([p for p, _ in chains]),
         )
-        best = _prefix_scores(
-            np.ascontiguousarray(scores[::way]), states, bounds, owners, self._model.units.skippable
-        )
+        paths = np.full(len(states) + len(chains), -np.inf, np.float32)
+        best = np.full((len(forms) + 1, len(scores) + 1), -np.inf, np.float32)
+        skippable = self._model.units.skippable
+        _prefix_scores(np.ascontiguousarray(scores[::way]), states, bounds, owners, skippable, paths, best)
         return np.ascontiguousarray(best[::way, ::way])
 
     def against(

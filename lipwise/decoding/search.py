@@ -12,21 +12,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwise.decoding.endpoints import EXTENDABLE, FINISHED, IDLE, SPEAKING, UNFINISHED, is_due
-from lipwise.decoding.graph import PAUSE, Graph
+from lipwise.decoding.graph import PAUSE
 from lipwise.decoding.history import NATS_PER_UNIT, History, Shortfalls
+from lipwise.decoding.search_graph import SearchGraph
 from lipwise.models.model import Costs
 from lipwise.models.units import SILENCE
 from lipwise.numeric import Ints, compiled
 
 HISTORIES = 4
-MOST_ACTIVE = 3000
+MOST_ACTIVE = 1000
 """Past this many cells the beam narrows."""
+_FOR_RUNNERS_UP = 0.6
+"""The share of the beam in which a cell keeps more than its best history."""
 _WELL_SAID = -0.3  # nats a step
 _UNLIKE_SILENCE = 2.0
 """Nats by which silence falls short of the background in a step that counts as speech."""
 
 Records = NDArray[Any]
-_TOKEN = np.dtype([("score", "f8"), ("entered", "f8"), ("history", "i8"), ("link", "i8"), ("start", "i8")])
+_TOKEN = np.dtype([
+    ("score", "f8"), ("entered", "f8"), ("history", "i8"), ("start", "i8"), ("link", "i4"), ("word", "i4"),
+])  # fmt: skip
 _LINK = np.dtype([("word", "i4"), ("start", "i8"), ("end", "i8"), ("fit", "f4"), ("previous", "i4")])
 _PROGRESS = np.dtype([
     ("step", "i8"), ("active", "i8"), ("arrived", "i8"), ("links", "i8"), ("best", "f8"), ("beam", "f8"),
@@ -78,10 +83,15 @@ class Timing(NamedTuple):
 
 
 @compiled
-def _offer(tokens: Records, slot: int, score: float, history: int, spread: float) -> int:
-    """Where in the slot a token belongs, or -1. The best comes first, and histories differ."""
-    if score <= max(tokens[slot, HISTORIES - 1].score, tokens[slot, 0].score - spread):
-        return -1
+def _claim(tokens: Records, places: Ints, slot: int, place: int) -> None:
+    places[slot] = place
+    for k in range(HISTORIES):
+        tokens[slot, k].score, tokens[slot, k].history = -np.inf, -1
+
+
+@compiled
+def _rank(tokens: Records, slot: int, score: float, history: int) -> int:
+    """Where a token that beats the slot's last belongs, or -1. The best is first, and histories differ."""
     place = HISTORIES - 1
     for k in range(HISTORIES - 1):
         if tokens[slot, k].history == history:
@@ -96,152 +106,154 @@ def _offer(tokens: Records, slot: int, score: float, history: int, spread: float
 
 @compiled
 def _extend(
-    row: Shortfalls, graph: Graph, costs: Costs, patience: int, now: Any,
+    row: Shortfalls, graph: SearchGraph, costs: Costs, patience: int, now: Any,
     tokens: Records, places: Ints, slots: Ints, links: Records,
 ) -> None:  # fmt: skip
     """Move every token in the beam into the cells of the next step.
 
     Layers 0 and 1 of `tokens` and `places` hold the cells of even and odd steps; layer 2 holds the nodes.
+    `slots` says where a cell is in them. It is never cleared: an entry counts only if its slot points back.
     """
-    states, reach, _, words, entry_bounds, entry_cell, entry_weight, final_weight = graph
+    states, may_end, bounds, moves = graph.state, graph.may_end, graph.move_bounds, graph.moves
+    step, active, nodes = now.step, now.active, len(graph.final_weight)
     silence = costs.switch - NATS_PER_UNIT * row[SILENCE]
-    new, new_cells = tokens[1 - now.step % 2], places[1 - now.step % 2]
-    least, spread, count = now.best - now.beam, costs.beam / 4, 0
-    for source in range(now.active + now.arrived):
-        from_node = source >= now.active
-        layer, slot = (2, source - now.active) if from_node else (now.step % 2, source)
+    new, new_cells = tokens[1 - step % 2], places[1 - step % 2]
+    least, least_runner_up = now.best - now.beam, now.best - now.beam * _FOR_RUNNERS_UP
+    spread, count = costs.beam / 4, np.int64(0)
+    for source in range(active + now.arrived):
+        from_node = source >= active
+        layer, slot = (2, source - active) if from_node else (step % 2, source)
         place = places[layer, slot]
-        if from_node:
-            first, last = entry_bounds[place] - 1, entry_bounds[place + 1]
-        elif words[place] == PAUSE:
+        if place < nodes and not from_node:
             continue
-        else:
-            first, last = place, place + 1 + reach[place]
-        for move in range(first, last):
-            entering = from_node and move > first
-            cell = entry_cell[move] if entering else place if from_node else move
-            if words[cell] != PAUSE:
+        for move in range(bounds[place] - 1, bounds[place + 1]):
+            cell = moves[move] if move >= bounds[place] else place
+            entering = from_node and cell >= nodes
+            if cell >= nodes:
                 heard = costs.switch - NATS_PER_UNIT * row[states[cell]]
             else:
-                heard = max(
-                    silence, -costs.talk if cell == 0 or final_weight[cell] > -np.inf else -costs.stray
-                )
-            toll = entry_weight[move] - costs.word if entering else 0.0
+                heard = max(silence, -costs.talk if cell == 0 or may_end[cell] else -costs.stray)
+            toll = costs.word if entering else 0.0
             for k in range(HISTORIES):
                 token = tokens[layer, slot, k]
-                score = token.score + toll + heard
-                if score < least and not (cell == 0 and k == 0):
+                score = token.score - toll + heard
+                if score < (least_runner_up if k else least) and (cell or k):
                     break
-                if from_node and token.link >= 0 and now.step - links[token.link].end > patience:
+                if from_node and token.link >= 0 and step - links[token.link].end > patience:
                     continue
-                if slots[cell] < 0:
-                    slots[cell], new_cells[count] = count, cell
-                    for empty in range(HISTORIES):
-                        new[count, empty].score, new[count, empty].history = -np.inf, -1
-                    count += 1
-                history = (token.history * 1_000_003 + words[cell] + 1) % 2**42 if entering else token.history
-                rank = _offer(new, slots[cell], score, history, spread)
+                target = slots[cell]
+                if not (0 <= target < count and new_cells[target] == cell):
+                    _claim(new, new_cells, count, cell)
+                    slots[cell], target, count = count, count, count + 1
+                elif score <= max(new[target, HISTORIES - 1].score, new[target, 0].score - spread):
+                    break
+                rank = _rank(new, target, score, token.history)
                 if rank >= 0:
-                    moved = new[slots[cell], rank]
-                    moved.score, moved.history, moved.link = score, history, token.link
-                    moved.entered = token.score + toll if entering else token.entered
-                    moved.start = now.step if entering else token.start
-    now.step, now.active = now.step + 1, count
+                    moved = new[target, rank]
+                    moved.score, moved.history, moved.link = score, token.history, token.link
+                    moved.entered = token.score - toll if entering else token.entered
+                    moved.start = step if entering else token.start
+    now.step, now.active = step + 1, count
     now.beam = now.beam * 0.8 if count > MOST_ACTIVE else min(costs.beam, now.beam * 1.1)
 
 
 @compiled
-def _arrive(graph: Graph, spread: float, now: Any, tokens: Records, places: Ints, slots: Ints) -> int:
-    """Offer the tokens that can leave their cell to its node. Gives the slot of the best token."""
-    new, new_cells, at_nodes = tokens[now.step % 2], places[now.step % 2], tokens[2]
-    exits, words, cells, best, arrived = graph.exit, graph.word, len(graph.state), 0, 0
+def _arrive(graph: SearchGraph, spread: float, now: Any, tokens: Records, places: Ints, slots: Ints) -> int:
+    """Offer the tokens that can leave their cell to a node. Gives the slot of the best token."""
+    new, new_cells, at_nodes, node_of = tokens[now.step % 2], places[now.step % 2], tokens[2], places[2]
+    bounds, words, nodes, weights = graph.end_bounds, graph.end_word, graph.end_node, graph.end_weight
+    best = arrived = np.int64(0)
     for slot in range(now.active):
         cell = new_cells[slot]
-        slots[cell] = -1
+        paused = cell < len(graph.final_weight)
         if new[slot, 0].score > new[best, 0].score:
             best = slot
-        if exits[cell] < 0:
-            continue
-        node = cells + exits[cell]
-        if slots[node] < 0:
-            slots[node], places[2, arrived] = arrived, exits[cell]
-            for empty in range(HISTORIES):
-                at_nodes[arrived, empty].score, at_nodes[arrived, empty].history = -np.inf, -1
-            arrived += 1
-        for k in range(HISTORIES):
-            rank = _offer(at_nodes, slots[node], new[slot, k].score, new[slot, k].history, spread)
-            if rank >= 0:
-                at_nodes[slots[node], rank] = new[slot, k]
-                # Only the tokens that stay get a link. Until then `start` says where each came from.
-                at_nodes[slots[node], rank].start = -1 if words[cell] == PAUSE else slot * HISTORIES + k
-    for slot in range(arrived):
-        slots[cells + places[2, slot]] = -1
+        for end in range(bounds[cell], bounds[cell + 1] + paused):
+            node, word, weight = (cell, PAUSE, 0.0) if paused else (nodes[end], words[end], weights[end])
+            target = slots[node]
+            if not (0 <= target < arrived and node_of[target] == node):
+                if node and arrived + 1 >= len(node_of):  # It takes a crowd of words that sound the same.
+                    continue
+                _claim(at_nodes, node_of, arrived, node)
+                slots[node], target, arrived = arrived, arrived, arrived + 1
+            for k in range(HISTORIES):
+                token = new[slot, k]
+                score = token.score + weight
+                if score <= max(at_nodes[target, HISTORIES - 1].score, at_nodes[target, 0].score - spread):
+                    break
+                history = token.history if paused else (token.history * 1_000_003 + word + 1) % 2**42
+                rank = _rank(at_nodes, target, score, history)
+                if rank >= 0:
+                    at_nodes[target, rank] = token
+                    ended = at_nodes[target, rank]
+                    ended.score, ended.history, ended.word = score, history, word
+                    ended.entered += weight
     now.arrived, now.best = arrived, new[best, 0].score
     return best
 
 
 @compiled
-def _link_words(words: Ints, now: Any, tokens: Records, places: Ints, links: Records) -> None:
+def _link_words(now: Any, tokens: Records, links: Records) -> None:
     """Note the word that each token at a node has just ended."""
     for slot in range(now.arrived):
         for k in range(HISTORIES):
             token = tokens[2, slot, k]
-            if token.score > -np.inf and token.start >= 0:
-                origin, link = token.start // HISTORIES, links[now.links]
-                link.word = words[places[now.step % 2, origin]]
-                link.start = tokens[now.step % 2, origin, token.start % HISTORIES].start
-                link.end, link.fit, link.previous = now.step, token.score - token.entered, token.link
+            if token.score > -np.inf and token.word != PAUSE:
+                link = links[now.links]
+                link.word, link.start, link.end = token.word, token.start, now.step
+                link.fit, link.previous = token.score - token.entered, token.link
                 token.link = now.links
                 now.links += 1
 
 
 @compiled
 def _follow_leader(
-    graph: Graph, timing: Timing, speech: bool, cell: int, leader: Any, now: Any, links: Records
+    graph: SearchGraph, timing: Timing, speech: bool, cell: int, leader: Any, now: Any, links: Records
 ) -> None:
     """Note where the best path stands, and whether an endpoint rule holds."""
     other_words, was_open = leader.history != now.history, now.busy >= timing.opening
     now.history, now.link, now.cell = leader.history, leader.link, cell
-    if graph.word[cell] != PAUSE:
+    if cell >= len(graph.final_weight):
         now.stands, now.since_word = SPEAKING, 0
     elif leader.link < 0:
         now.stands, now.since_word = IDLE, 0
     else:
-        more = graph.entry_bounds[cell + 1] > graph.entry_bounds[cell]
-        now.stands = UNFINISHED if graph.final_weight[cell] == -np.inf else EXTENDABLE if more else FINISHED
+        more = graph.move_bounds[cell + 1] > graph.move_bounds[cell]
+        now.stands = UNFINISHED if not graph.may_end[cell] else EXTENDABLE if more else FINISHED
         now.since_word = now.step - links[leader.link].end
     now.silence = 0 if speech or now.stands == SPEAKING else now.silence + 1
     now.stray = min(now.stray + speech, now.since_word)
     now.busy = now.busy + 1 if was_open or now.stands != IDLE or speech else 0
     is_open, held = now.busy >= timing.opening, now.history == now.held_history
-    now.changed = is_open and (not was_open or other_words or now.since_word == 1)
+    now.changed = is_open and (not was_open or other_words)
     now.due = is_open and is_due(timing.rules, now.stands, held, now.since_word, now.silence, now.stray)
 
 
 @compiled
-def _cells_within_reach(graph: Graph, now: Any, places: Ints) -> int:
+def _cells_within_reach(bounds: Ints, now: Any, places: Ints) -> int:
     """At most this many can hold a token after the next step."""
-    count = 3 * now.active + now.arrived
-    for node in places[2, : now.arrived]:
-        count += graph.entry_bounds[node + 1] - graph.entry_bounds[node]
-    return int(min(count, len(graph.state)))
+    count = now.active + now.arrived
+    for source in range(now.active + now.arrived):
+        cell = places[now.step % 2, source] if source < now.active else places[2, source - now.active]
+        count += bounds[cell + 1] - bounds[cell]
+    return int(min(count, len(bounds)))
 
 
 @compiled
 def _advance(
-    ring: Shortfalls, until: int, report: bool, graph: Graph, costs: Costs, timing: Timing,
+    ring: Shortfalls, until: int, report: bool, graph: SearchGraph, costs: Costs, timing: Timing,
     progress: Records, tokens: Records, places: Ints, slots: Ints, links: Records,
 ) -> None:  # fmt: skip
     now = progress[0]
     now.changed = now.due = False
     while now.step < until:
-        now.room = _cells_within_reach(graph, now, places)
+        now.room = _cells_within_reach(graph.move_bounds, now, places)
         if now.room > places.shape[1] or now.links + HISTORIES * places.shape[1] > len(links):
             return
         row = ring[now.step % len(ring)]
         _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
         best = _arrive(graph, costs.beam / 4, now, tokens, places, slots)
-        _link_words(graph.word, now, tokens, places, links)
+        _link_words(now, tokens, links)
         speech = costs.switch - NATS_PER_UNIT * row[SILENCE] <= -_UNLIKE_SILENCE
         _follow_leader(
             graph, timing, speech, places[now.step % 2, best], tokens[now.step % 2, best, 0], now, links
@@ -258,18 +270,17 @@ def _widened(layers: Records, width: int) -> Records:
 
 class Search:
     def __init__(
-        self, graph: Graph, words: list[str], costs: Costs, timing: Timing, history: History
+        self, graph: SearchGraph, words: list[str], costs: Costs, timing: Timing, history: History
     ) -> None:
         """It starts where `history` now ends."""
         self._graph, self._words, self._costs, self._timing = graph, words, costs, timing
         self._history = history
-        cells, nodes = len(graph.state), len(graph.final_weight)
         self._progress = np.zeros(1, _PROGRESS)
         self._now = self._progress[0]
         self._tokens = np.empty((3, 1, HISTORIES), _TOKEN)  # These grow with the beam, not the grammar.
         self._places = np.empty((3, 1), np.int32)
-        self._slots = np.full(cells + nodes, -1, np.int32)
-        self._links = np.empty(8192, _LINK)
+        self._slots = np.empty_like(graph.state)
+        self._links = np.empty(2048, _LINK)
         self.restart(history.end)
 
     def restart(self, step: int, busy: int = 0) -> None:
@@ -284,14 +295,14 @@ class Search:
         }
         self._progress[0] = tuple(fresh.get(name, 0) for name in _PROGRESS.names or ())
         self._places[2, 0] = 0
-        self._tokens[2, 0] = (-np.inf, 0.0, -1, -1, -1)
-        self._tokens[2, 0, 0] = (0.0, 0.0, 0, -1, -1)
+        self._tokens[2, 0] = (-np.inf, 0.0, -1, -1, -1, PAUSE)
+        self._tokens[2, 0, 0] = (0.0, 0.0, 0, -1, -1, PAUSE)
 
     def advance(self, until: int, report: bool = False) -> None:
         """Take steps toward `until`. Stops early when `due` or, with `report`, when `changed`."""
         if self._now["room"] > self._places.shape[1]:
             self._tokens, self._places = (
-                _widened(part, 2 * self._now["room"]) for part in (self._tokens, self._places)
+                _widened(part, self._now["room"] * 3 // 2) for part in (self._tokens, self._places)
             )
         if self._now["links"] + HISTORIES * self._places.shape[1] > len(self._links):
             self._drop_dead_links()
@@ -340,10 +351,7 @@ class Search:
     @property
     def may_end(self) -> bool:
         """The best path is in or past a word with which a sentence can end."""
-        cell, graph = int(self._now["cell"]), self._graph
-        while graph.exit[cell] < 0:
-            cell += 1
-        return self.stands != IDLE and bool(graph.final_weight[graph.exit[cell]] > -np.inf)
+        return self.stands != IDLE and bool(self._graph.may_end[self._now["cell"]])
 
     @property
     def held(self) -> bool:
@@ -394,6 +402,6 @@ class Search:
         for tokens in self._live():
             tokens["link"] = renumbered[tokens["link"]]
         self._now["links"], self._now["link"] = len(kept), renumbered[self._now["link"]]
-        if (wanted := 4 * (len(kept) + HISTORIES * self._places.shape[1])) > 2 * len(self._links):
-            self._links = np.empty(wanted, _LINK)
+        if (wanted := 2 * (len(kept) + HISTORIES * self._places.shape[1])) > len(self._links):
+            self._links = np.empty(wanted * 3 // 2, _LINK)
         self._links[: len(kept)] = kept

@@ -88,6 +88,7 @@ class TwoStreamScorer:
             self._faces.append(
                 FaceScores(self._model, self._network, first, self.history, self._config.learn)
             )
+            self._acoustic.stop_resting(first)  # Lips can be read where the noise hides all speech.
             readable = bool(self._network or self._model.lips or self._config.profile)
             hold = readable and self._config.streams != "video"
             self._synchrony = self._synchrony or Synchrony(self._model.step_seconds, first, hold)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from lipwise.config import Config
 from lipwise.decoding.confidence import Calibration, bundled_calibration
 from lipwise.decoding.fillers import Fillers
-from lipwise.decoding.graph import Graph, build_graph
 from lipwise.decoding.rivals import Rivals
+from lipwise.decoding.search_graph import SearchGraph, search_graph
 from lipwise.errors import LipwiseError
 from lipwise.grammar.language import Grammar, Meaning, one_sentence, parse_grammar
 from lipwise.models.model import Model
@@ -24,7 +24,7 @@ class Vocabulary:
     grammar: Grammar
     chains: dict[str, list[Chain]]
     """Of every word that a result may hold."""
-    graph: Graph
+    graph: SearchGraph
     words: list[str]
     fillers: Fillers
     rivals: Rivals
@@ -49,7 +49,7 @@ class Vocabulary:
 
         def ready(part: Grammar) -> Vocabulary:
             chains = units.chains(part.words)
-            graph, words = build_graph(part.arcs, part.finals, chains, units.skippable)
+            graph, words = search_graph(part.arcs, part.finals, chains, units.skippable)
             return cls(model, part, chains, graph, words, fillers, rivals, calibration)
 
         def priority_command(name: str) -> Vocabulary:

@@ -21,6 +21,7 @@ from lipwise.models.visual.lips import LipModel
 from lipwise.models.word_tree import WordTree
 
 BUNDLED = Path(__file__).parents[1] / "data" / "english"
+_EVERY_STEP = FrameSelection(rest=False)
 
 
 class Costs(NamedTuple):
@@ -89,11 +90,14 @@ class Model:
             raise LipwiseError(f"frames: cannot keep {r} of each {n}; r must be at most n")
         return r, n
 
-    def acoustic_stream(self, setting: FrameSelection | None = None) -> AcousticStream:
-        kept = self.frames_kept(setting or FrameSelection())
-        return AcousticStream(
+    def acoustic_stream(self, setting: FrameSelection = _EVERY_STEP) -> AcousticStream:
+        kept = self.frames_kept(setting)
+        stream = AcousticStream(
             self.features, self.scorer, self.judge, self.tuning.stride, self.tuning.audio_scale, *kept
         )
+        if not setting.rest:
+            stream.stop_resting()
+        return stream
 
     def save(self, folder: Path) -> None:
         arrays: storage.Arrays = {}

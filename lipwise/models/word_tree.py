@@ -6,28 +6,28 @@ from functools import cached_property
 
 import numpy as np
 
-from lipwise.models.units import SILENCE, Chain
+from lipwise.models.prefix_tree import prefix_tree
+from lipwise.models.units import Chain
 from lipwise.numeric import Flags, Floats, Ints, compiled
 
 _BEAM = 9.0  # nats
 _MOST_PATHS, _MOST_WORDS = 2000, 6
+_NO_WORDS, _NO_TOTALS = np.full(_MOST_WORDS, -1), np.full(_MOST_WORDS, -np.inf)
 
 
 @dataclass(frozen=True)
 class WordTree:
-    """Node 0 is the root. A node's moves and ends lie from its bound to the next node's."""
+    """The fields of a `PrefixTree` with one root, whose merits are log priors and whose ends are words."""
 
     spellings: Ints
     """The words in UTF-8, a line each."""
     log_priors: Floats
     state: Ints
     promise: Floats
-    """The highest log prior of the words that a node leads to."""
     move_bounds: Ints
     moves: Ints
     end_bounds: Ints
     ends: Ints
-    """The words that may end at a node."""
 
     @classmethod
     def of(
@@ -35,34 +35,12 @@ class WordTree:
     ) -> "WordTree":
         """Words without a chain are left out."""
         words = [word for word in log_priors if word in chains]
-        children: dict[tuple[int, int], int] = {}
-        state, promise = [SILENCE], [0.0]
-        moves: list[set[int]] = [set()]
-        ends: list[set[int]] = [set()]
-        for number, word in enumerate(words):
-            for chain in chains[word]:
-                sources = [0]
-                for next_state in chain:
-                    node = children.setdefault((sources[-1], next_state), len(state))
-                    if node == len(state):
-                        state.append(next_state)
-                        promise.append(-np.inf)
-                        moves.append(set())
-                        ends.append(set())
-                    promise[node] = max(promise[node], log_priors[word])
-                    for source in sources:
-                        moves[source].add(node)
-                    sources = [sources[-1], node] if skippable[next_state] else [node]
-                for source in sources:
-                    ends[source].add(number)
-        return cls(
-            np.frombuffer("\n".join(words).encode(), np.uint8).copy(),
-            np.array([log_priors[word] for word in words], np.float32),
-            np.array(state, np.int32),
-            np.array(promise, np.float32),
-            *_flat(moves),
-            *_flat(ends),
-        )
+        forms = [chain for word in words for chain in chains[word]]
+        owners = np.repeat(np.arange(len(words), dtype=np.int32), [len(chains[word]) for word in words])
+        priors = np.array([log_priors[word] for word in words], np.float32)
+        tree = prefix_tree(1, 0 * owners, forms, np.arange(len(forms)), priors[owners], skippable)
+        spellings = np.frombuffer("\n".join(words).encode(), np.uint8).copy()
+        return cls(spellings, priors, *tree._replace(ends=owners[tree.ends]))
 
     @cached_property
     def words(self) -> list[str]:
@@ -74,33 +52,21 @@ class WordTree:
         Those score all up to a step and all from it on, and are a step longer than `scores`.
         So is `pace`, the score of a known path, which a word may not fall far behind.
         """
-        arrays = (
-            self.log_priors,
-            self.state,
-            self.promise,
-            self.move_bounds,
-            self.moves,
-            self.end_bounds,
-            self.ends,
-        )
-        words, totals = _search(scores, before, after, pace, *arrays)
-        return {self.words[word]: total for word, total in zip(words.tolist(), totals.tolist(), strict=True)}
-
-
-def _flat(sets: list[set[int]]) -> tuple[Ints, Ints]:
-    bounds = np.cumsum([0, *map(len, sets)], dtype=np.int32)
-    return bounds, np.array([item for items in sets for item in sorted(items)], np.int32)
+        tree = self.state, self.promise, self.move_bounds, self.moves, self.end_bounds, self.ends
+        nodes, paths = np.empty((2, _MOST_PATHS + 1), np.int32), np.empty((2, _MOST_PATHS + 1), np.float32)
+        slots, words, totals = np.empty_like(self.state), _NO_WORDS.copy(), _NO_TOTALS.copy()
+        _search(scores, before, after, pace, self.log_priors, *tree, nodes, paths, slots, words, totals)
+        found = zip(words.tolist(), totals.tolist(), strict=True)
+        return {self.words[word]: total for word, total in found if word >= 0}
 
 
 @compiled
 def _search(
-    scores: Floats, before: Floats, after: Floats, pace: Floats,
-    log_priors: Floats, state: Ints, promise: Floats,
-    move_bounds: Ints, moves: Ints, end_bounds: Ints, ends: Ints,
-) -> tuple[Ints, Floats]:  # fmt: skip
-    nodes, paths = np.empty((2, _MOST_PATHS + 1), np.int32), np.empty((2, _MOST_PATHS + 1), np.float32)
-    words, totals = np.full(_MOST_WORDS, -1), np.full(_MOST_WORDS, -np.inf)
-    slots, count, best, worst = np.empty(len(state), np.int32), 0, -np.inf, 0
+    scores: Floats, before: Floats, after: Floats, pace: Floats, log_priors: Floats,
+    state: Ints, promise: Floats, move_bounds: Ints, moves: Ints, end_bounds: Ints, ends: Ints,
+    nodes: Ints, paths: Floats, slots: Ints, words: Ints, totals: Floats,
+) -> None:  # fmt: skip
+    count, best, worst = 0, -np.inf, 0
     for t in range(len(scores)):
         old, new, sources, least, count = t % 2, 1 - t % 2, count + 1, max(pace[t], best) - _BEAM, 0
         nodes[old, sources - 1], paths[old, sources - 1], best = 0, before[t], pace[t + 1]
@@ -127,5 +93,5 @@ def _search(
                     for k in range(_MOST_WORDS):
                         place = k if words[k] == ends[end] else place
                     words[place], totals[place] = ends[end], max(total, totals[place])
-                    worst = int(totals.argmin())
-    return words[words >= 0], totals[words >= 0]
+                    for k in range(_MOST_WORDS):
+                        worst = k if totals[k] < totals[worst] else worst

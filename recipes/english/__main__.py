@@ -15,7 +15,7 @@ from lipwise.training.acoustic.gaussians import by_label
 from recipes.calibration import calibrate, observe, save
 from recipes.english.batches import STRIDE, batches
 from recipes.english.common_words import common_words
-from recipes.english.corpus import Recording, align_phones, read_lists, tie_states
+from recipes.english.corpus import Recording, align_phones, read_lists, read_strangers, tie_states
 from recipes.english.loss import SequenceLoss, state_bigram
 from recipes.english.network import train
 from recipes.english.scenes import Scenes
@@ -66,7 +66,7 @@ def main() -> None:
     Model(units, network, selector, TUNING, common_words=common).save(BUNDLED)
 
     model = Model.load(BUNDLED)
-    trials = Trials(held_out, [r for r in used if r.corpus == "librispeech"][::33], model, scenes.noises)
+    trials = Trials(held_out + read_strangers(args.corpora), model, scenes.noises)
     found = [
         e
         for t in tqdm(trials, "calibrating")

@@ -1,5 +1,6 @@
 """The training lists, decoded and aligned phone by phone with a flat-start Gaussian model."""
 
+import csv
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from lipwise.media.files import read_sound
 from lipwise.models.units import WORD_EDGE, PhoneUnits
 from lipwise.numeric import Ints
 from lipwise.training.acoustic.flat_start import Transcribed, flat_start
+from recipes.english.label_strangers import STRANGERS
 
 HELD_OUT_ONE_IN = {"librispeech": 31, "an4": 15, "commands": 12, "accents": 12}
 ALIGNED_STEP = 2 * HOP
@@ -57,6 +59,22 @@ def read_lists(corpora: Path) -> list[Recording]:
             for row, sound in zip(rows, sounds, strict=True)
         ]
     return recordings
+
+
+def read_strangers(corpora: Path) -> list[Recording]:
+    """One recording of each of many readers, for calibration alone."""
+    with STRANGERS.open() as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    return [
+        Recording(
+            "strangers",
+            row["speaker"],
+            tuple(row["text"].split()),
+            _read_16_bits(corpora / "librispeech" / row["path"]),
+            True,
+        )
+        for row in rows
+    ]
 
 
 def is_held_out(speaker: str, one_in: int) -> bool:

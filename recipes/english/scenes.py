@@ -12,9 +12,11 @@ from lipwise.media.stream import SAMPLE_RATE, Samples, Seconds, to_samples
 from lipwise.models.units import SILENCE, WORD_EDGE, PhoneUnits
 from lipwise.numeric import Floats, Ints
 from recipes.english.corpus import Recording, piece_states
+from recipes.english.splicing import Splicer
 
-CORPUS_SHARES = {"librispeech": 0.56, "commands": 0.19, "an4": 0.09, "accents": 0.16}
-_BESIDE_TALK = 0.36
+CORPUS_SHARES = {"librispeech": 0.6, "commands": 0.19, "an4": 0.08, "accents": 0.13}
+_BESIDE_TALK, _IN_A_ROOM, _SPLICED, _TRAILING_OFF = 0.36, 0.36, 0.6, 0.4
+"""Shares of the scenes."""
 _FOLLOWED_FOR: Seconds = 1.1
 """After the nearer voice stops, the farther one is silence for this long: as far as the network sees."""
 _FADE = np.linspace(0, 1, 80, dtype=np.float32)
@@ -65,6 +67,11 @@ class Scenes:
         self._by_speaker = defaultdict(list)
         for recording in recordings:
             self._by_speaker[recording.corpus, recording.speaker].append(recording)
+        self._splicers = {
+            speaker: Splicer(own)
+            for (corpus, speaker), own in self._by_speaker.items()
+            if corpus == "librispeech"
+        }
         self.noises = NoiseMaker([r.sound for r in self._by_corpus[0]], noises)
         self._rooms = [augment.random_room(self.rng, rooms) for _ in range(800)]
         self._rooms += [augment.simulated_room(metres, self.rng) for metres in np.linspace(1, 4, 800)]
@@ -89,10 +96,13 @@ class Scenes:
         half, phone, neighbour = recording.pieces.T
         starts, first, last = recording.starts, 0, len(phone)
         if recording.corpus == "librispeech":
+            seconds = rng.uniform(0.3, 1) if rng.random() < 0.25 else rng.uniform(1.5, 6)
+            if rng.random() < _SPLICED:
+                spliced = self._splicers[recording.speaker].draw(to_samples(seconds), rng)
+                return self._pieces(spliced, 0, len(spliced.pieces), voice)
             cuts = np.append(np.flatnonzero((half == 0) & (neighbour == WORD_EDGE)), last)
             paused = np.append(phone < 0, True)
             liking = np.where(paused[cuts] | paused[cuts - 1], 8.0, 1.0)
-            seconds = rng.uniform(0.3, 1) if rng.random() < 0.25 else rng.uniform(1.5, 6)
             early = liking * (
                 starts[cuts] <= max(cuts[0] and starts[cuts[0]], starts[-1] - to_samples(seconds / 2))
             )
@@ -108,9 +118,18 @@ class Scenes:
         length = to_samples(self.rng.uniform(0, 1) ** 2 * longest) if self.rng.random() < 0.65 else 0
         return Scene.silent(np.zeros(length, np.float32))
 
+    def _trailing_off(self, span: Scene) -> Scene:
+        """Readers keep their level, and people who give orders do not. It is still the same voice."""
+        start, end = span.spoken
+        fading = to_samples(self.rng.uniform(0.4, 1.5))
+        if end - start < 1.3 * fading or self.rng.random() > _TRAILING_OFF:
+            return span
+        fall = np.clip((np.arange(len(span.sound), dtype=np.float32) - end) / fading + 1, 0, 1)
+        return replace(span, sound=span.sound * np.exp(-np.float32(self.rng.uniform(0.3, 1.6)) * fall))
+
     def _speech(self, recording: Recording, alone: bool) -> Scene:
         """A span, and perhaps more from the same speaker or, if `alone`, from one as near."""
-        rng, parts = self.rng, [self._pause(1.2), self._span(recording)]
+        rng, parts = self.rng, [self._pause(1.2), self._trailing_off(self._span(recording))]
         while rng.random() < 0.22 and len(parts) < 8:
             other = alone and rng.random() < 0.4
             same = self._by_speaker[recording.corpus, recording.speaker]
@@ -173,7 +192,7 @@ class Scenes:
                 sound[: rng.integers(len(sound) // 2)] *= 10 ** rng.uniform(-3, -0.5)
             return Scene.silent(sound)
         recording, alone = self._any_recording(), rng.random() > _BESIDE_TALK
-        scene = self._placed(self._speech(recording, alone), 0.3, ripple=0)
+        scene = self._placed(self._speech(recording, alone), _IN_A_ROOM, ripple=0)
         level = scene.speech_power
         if not alone:
             scene = self._beside_talk(scene, recording.speaker)

@@ -20,17 +20,18 @@ from lipwise.corpus.augment import (
     pick,
     simulated_room,
 )
+from lipwise.decoding.alignment import align, word_spans
+from lipwise.decoding.graph import sentence_graph
 from lipwise.decoding.vocabulary import Vocabulary
 from lipwise.evaluation.near_misses import COMMAND_WORDS, KINDS
 from lipwise.grammar.language import DEFAULT_GRAMMAR, Grammar, any_sequence, load_grammar
 from lipwise.media.stream import to_samples
 from lipwise.models.model import Model
-from lipwise.models.units import WORD_EDGE
 from lipwise.numeric import Floats
 from recipes.calibration import Claim, Examiner, Words, slots_grammar
 from recipes.english.corpus import Recording
 
-_PAUSE = to_samples(0.12)
+_PAUSE = to_samples(0.15)
 _NEAR_MISS_WEIGHT = 0.15
 """With it, about one short sentence in three is taken to be only nearly a command."""
 _SHORT = 7
@@ -47,30 +48,29 @@ class Trial:
     kind: str
 
 
-def _phrases(recording: Recording, rng: np.random.Generator) -> Iterator[tuple[Floats, Words]]:
+def _phrases(recording: Recording, model: Model, rng: np.random.Generator) -> Iterator[tuple[Floats, Words]]:
     """What lies between one pause and the next, or the next but one. Of a long phrase, its end."""
-    half, phone, neighbour = recording.pieces.T
-    starts, ends = (
-        recording.starts[np.flatnonzero((half == h) & (neighbour == WORD_EDGE) & (phone >= 0)) + h]
-        for h in (0, 1)
-    )
+    chains = model.units.chains(recording.words)
+    if not chains.keys() >= set(recording.words):
+        return
+    graph = sentence_graph(recording.words, chains, model.units.skippable)
+    cells = align(graph, model.acoustic_stream().push(recording.samples(), last=True).scores)
+    assert cells is not None
+    starts, ends = model.step * np.array([(span[0], span[-1] + 1) for span in word_spans(graph, cells)]).T
     breaks = [0, *(1 + np.flatnonzero(starts[1:] - ends[:-1] > _PAUSE)), len(starts)]
     for first, end in [*pairwise(breaks), *pairwise(breaks[::2])]:
         if end - first > 16:
             first = end - rng.integers(2, 9)
-        margin = 800 if first in breaks else 0
+        margin = 1200 if first in breaks else 0
         yield (
-            np.pad(recording.samples(max(0, starts[first] - margin), ends[end - 1] + 1200), to_samples(0.3)),
+            np.pad(recording.samples(max(0, starts[first] - margin), ends[end - 1] + 1600), to_samples(0.3)),
             recording.words[first:end],
         )
 
 
 class Trials:
-    def __init__(
-        self, held_out: list[Recording], seen: list[Recording], model: Model, noises: NoiseMaker
-    ) -> None:
-        """The held-out readers are few, so some `seen` recordings of many others stand beside them."""
-        self._rng, self._noises, self._seen = np.random.default_rng(0), noises, seen
+    def __init__(self, held_out: list[Recording], model: Model, noises: NoiseMaker) -> None:
+        self._rng, self._noises, self._model = np.random.default_rng(0), noises, model
         self._of = {
             corpus: [r for r in held_out if r.corpus == corpus] for corpus in {r.corpus for r in held_out}
         }
@@ -78,7 +78,7 @@ class Trials:
         self._frequent = model.common_words.words[:1500]
         self._ordinary = [word for word in self._frequent[:500] if len(word) > 3]
         self.examiner = Examiner(
-            model, [*self._frequent, *COMMAND_WORDS, *(w for r in (*held_out, *seen) for w in r.words)]
+            model, [*self._frequent, *COMMAND_WORDS, *(w for r in held_out for w in r.words)]
         )
         commands, rng = self._commonest("commands", 12), self._rng
         self._lists = [
@@ -168,10 +168,10 @@ class Trials:
         for recording in self._of["librispeech"]:
             claims = [Claim(self._list(), 3), Claim(self._list(), 3), Claim(self._home, 3)]
             yield Trial(recording.samples(), (), claims, "talk")
-        for recording in (*self._of["librispeech"], *self._seen):
-            phrases = list(_phrases(recording, rng))
+        for recording in self._of["strangers"]:
+            phrases = list(_phrases(recording, self._model, rng))
             yield from (self._sentence(sound, words, "read") for sound, words in phrases)
-            yield from (self._led_in(phrases, i) for i in rng.integers(len(phrases), size=1))
+            yield from (self._led_in(phrases, i) for i in rng.permutation(len(phrases))[:1])
         # A crowd is the noise most like a command, and a wide grammar finds one in it most easily.
         wide = self.examiner.ready(
             slots_grammar(rng.choice(self._ordinary, (3, 12)), rng.choice(self._ordinary, (2, 12)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipwise.models.layers import Layers, Projection, run_layers
-from lipwise.numeric import Floats, Ints, add_product, compiled
+from lipwise.numeric import Floats, Ints, add_product, compiled, copy_rows
 
 NORM_EPSILON = 1e-5
 
@@ -48,55 +48,72 @@ def _normalise(rows: Floats) -> None:
 
 
 @compiled
-def _contract(hidden: Floats, weights: Floats, out: Floats) -> None:
+def _contract(hidden: Floats, weights: Floats, units: Ints, squares: Floats, out: Floats) -> None:
     """out += max(hidden, 0) ** 2 @ weights. Most units are off, and their weights are never read."""
-    units, squares = np.zeros(hidden.shape[1] + 8, np.uint64), np.zeros(hidden.shape[1] + 8, np.float32)
     for t in range(len(hidden)):
         on = 0
         for unit in range(hidden.shape[1]):
             units[on], squares[on] = unit, hidden[t, unit] * hidden[t, unit]
             on += hidden[t, unit] > 0
-        squares[on : on + 8] = 0
-        for k in range(0, on, 8):
-            u0, u1, u2, u3, u4, u5, u6, u7 = units[k : k + 8]
-            a0, a1, a2, a3, a4, a5, a6, a7 = squares[k : k + 8]
-            for j in range(out.shape[1]):
-                low = a0 * weights[u0, j] + a1 * weights[u1, j] + a2 * weights[u2, j] + a3 * weights[u3, j]
-                high = a4 * weights[u4, j] + a5 * weights[u5, j] + a6 * weights[u6, j] + a7 * weights[u7, j]
-                out[t, j] += low + high
+        for k in range(on, on + 4):
+            squares[k] = 0
+        row = out[t]
+        for k in range(0, on, 4):
+            w0, w1, w2, w3 = (
+                weights[units[k]],
+                weights[units[k + 1]],
+                weights[units[k + 2]],
+                weights[units[k + 3]],
+            )
+            a0, a1, a2, a3 = squares[k], squares[k + 1], squares[k + 2], squares[k + 3]
+            for j in range(len(row)):
+                row[j] += a0 * w0[j] + a1 * w1[j] + a2 * w2[j] + a3 * w3[j]
+
+
+@compiled
+def _filter(line: Floats, filters: Floats, out: Floats) -> None:
+    for t in range(len(out)):
+        row = out[t]
+        for d in range(len(row)):
+            row[d] = 0
+        for tap in range(len(filters)):
+            weights, inputs = filters[tap], line[t + tap]
+            for d in range(len(row)):
+                row[d] += weights[d] * inputs[d]
 
 
 @compiled
 def _run_blocks(
-    rows: Floats, past: Floats, owed: Ints, last: bool,
+    line: Floats, count: int, last: bool, past: Floats, owed: Ints,
     filters: Floats, lags: Ints, expand: Floats, expand_bias: Floats, contract: Floats,
-) -> Floats:  # fmt: skip
-    """`past` holds each block's latest inputs, and `owed` how many outputs it must still hold back."""
-    taps, width = filters.shape[1:]
+    mixed: Floats, hidden: Floats, units: Ints, squares: Floats,
+) -> int:  # fmt: skip
+    """In place, on the `count` rows that follow a block's memory in `line`. Gives how many come out.
+
+    `past` holds each block's latest inputs, and `owed` how many outputs it must still hold back.
+    """
+    memory = past.shape[1]
     for block in range(len(filters)):
-        arrived = len(rows) + (lags[block] if last else 0)
+        arrived = count + (lags[block] if last else 0)
+        for t in range(memory + count, memory + arrived):
+            for d in range(line.shape[1]):
+                line[t, d] = 0
         held = min(owed[block], arrived)
         owed[block] -= held
         count = arrived - held
-        inputs = np.zeros((taps - 1 + arrived, width), np.float32)
-        inputs[: taps - 1] = past[block]
-        inputs[taps - 1 : taps - 1 + len(rows)] = rows
-        past[block] = inputs[arrived:]
-        mixed = np.zeros((count, width), np.float32)
-        hidden = np.empty((count, expand.shape[2]), np.float32)
+        copy_rows(past[block], line)
+        copy_rows(line[arrived : arrived + memory], past[block])
+        _filter(line[held:], filters[block], mixed[:count])
+        _normalise(mixed[:count])
         for t in range(count):
-            for tap in range(taps):
-                for d in range(width):
-                    mixed[t, d] += filters[block, tap, d] * inputs[held + t + tap, d]
-            for h in range(hidden.shape[1]):
-                hidden[t, h] = expand_bias[block, h]
-        _normalise(mixed)
-        add_product(mixed, expand[block], hidden)
-        start = held + taps - 1 - lags[block]
-        rows = inputs[start : start + count]
-        _contract(hidden, contract[block], rows)
-    _normalise(rows)
-    return rows
+            copy_rows(expand_bias[block : block + 1], hidden[t:])
+        add_product(mixed[:count], expand[block], hidden[:count])
+        start = held + memory - lags[block]
+        copy_rows(line[start : start + count], mixed)
+        _contract(hidden[:count], contract[block], units, squares, mixed)
+        copy_rows(mixed[:count], line[memory:])
+    _normalise(line[memory : memory + count])
+    return count
 
 
 class NetworkStream:
@@ -104,12 +121,16 @@ class NetworkStream:
         self._network = network
         blocks, taps, width = network.filters.shape
         self._past = np.zeros((blocks, taps - 1, width), np.float32)
-        self._owed = network.lags.astype(np.int64)
+        self._owed, self._lag = network.lags.astype(np.int64), int(network.lags.sum())
+        self._active = tuple(np.zeros(network.expand.shape[2] + 4, kind) for kind in (np.uint64, np.float32))
 
     def push(self, frames: Floats, sources: Ints, last: bool = False) -> tuple[Floats, Floats]:
         """Scores and `own_voice`, from each step's middle source. They lag by the look-ahead until `last`."""
-        frames = frames[sources[:, sources.shape[1] // 2]]
-        net = self._network
+        net, (_, memory, width), count = self._network, self._past.shape, len(sources)
+        line, mixed = np.empty((2, memory + count + self._lag, width), np.float32)
+        hidden = np.empty((len(line), net.expand.shape[2]), np.float32)
+        line[memory : memory + count] = net.first(frames[sources[:, sources.shape[1] // 2]])
         weights = net.filters, net.lags, net.expand, net.expand_bias, net.contract
-        rows = _run_blocks(net.first(frames), self._past, self._owed, last, *weights)
+        count = _run_blocks(line, count, last, self._past, self._owed, *weights, mixed, hidden, *self._active)
+        rows = line[memory : memory + count]
         return net.last(rows), run_layers(net.own_voice, rows) if net.own_voice else rows[:, :0]
