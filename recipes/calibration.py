@@ -1,4 +1,4 @@
-"""Fits confidence: a very small network from the second look's evidence to whether it was right."""
+"""Fits confidence: a very small model from the second look's evidence to whether it was right."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +13,10 @@ from lipwise.decoding.commands import CommandListener
 from lipwise.decoding.confidence import (
     CALIBRATIONS,
     SENTENCE_EVIDENCE,
+    WIDEST_LOG_WEIGHT,
     WORD_EVIDENCE,
     Calibration,
-    probability,
+    Objections,
 )
 from lipwise.decoding.history import History
 from lipwise.decoding.observations import Observations
@@ -29,18 +30,19 @@ from lipwise.grammar.expansions import Choice, Rules, Series
 from lipwise.grammar.language import Grammar, compile_rules, one_sentence
 from lipwise.media.stream import Mouth, to_samples
 from lipwise.models import storage
-from lipwise.models.layers import Layers, Projection
+from lipwise.models.layers import Projection
 from lipwise.models.model import Model
 from lipwise.models.units import Chain
 from lipwise.numeric import Floats
 
 Words = tuple[str, ...]
 
-_PENALTY, _SCENE_PENALTY = 10.0, 30.0
+_PENALTY, _SCENE_PENALTY = 3.0, 40.0
 """Weaker ones give fits that differ widely from one draw of the trials to the next."""
-_UNDECIDED = Calibration(
-    *((Projection.of(np.zeros((len(kind), 1)), np.zeros(1)),) for kind in (SENTENCE_EVIDENCE, WORD_EVIDENCE))
-)
+_NOTHING = [
+    Projection.of(np.zeros((len(kind), 1)), np.zeros(1)) for kind in (SENTENCE_EVIDENCE, WORD_EVIDENCE)
+]
+_UNDECIDED = Calibration(*(Objections(np.zeros(1), layer, layer) for layer in _NOTHING))
 """With it every sentence is held and then rejected, so that both looks at it are seen."""
 
 
@@ -140,38 +142,52 @@ class Examiner:
                 )
 
 
-def _regress(evidence: Floats, right: Floats, weights: Floats, directions: dict[str, int]) -> Layers:
-    """Log odds are a ceiling less one rectified objection for each kind of evidence.
+def _regress(evidence: Floats, right: Floats, weights: Floats, directions: dict[str, int]) -> Objections:
+    centre, spread, signs = (
+        evidence.mean(axis=0),
+        evidence.std(axis=0) + 1e-3,
+        np.array([*directions.values()]),
+    )
+    against = -np.diag(signs)[:, signs != 0]
+    of_scene, count = np.eye(len(signs))[:, signs == 0], against.shape[1]
+    faults, scenes = ((evidence - centre) / spread @ columns for columns in (against, of_scene))
 
-    The evidence that sets the scene moves the point at which each begins. Worse evidence can only lower the
-    confidence, however far it lies from any that the trials gave.
-    """
-    centre, spread = evidence.mean(axis=0), evidence.std(axis=0) + 1e-3
-    inputs = np.column_stack([(evidence - centre) / spread, np.ones(len(evidence))])
-    signs = np.array([*directions.values(), 0])
-    used = np.eye(len(signs), dtype=bool)[:, signs != 0] | (signs == 0)[:, None]
-    rows = np.nonzero(used)[0]
-    penalties = np.where(signs[rows], _PENALTY, _SCENE_PENALTY) * (rows < len(centre))
-
-    def matrix(values: Floats) -> Floats:
-        full = np.zeros(used.shape)
-        full[used] = values[1:]
-        return full
+    def parts(values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        ceiling, slopes, onsets, by_scene = np.split(values, [1, 1 + count, 1 + 2 * count])
+        return ceiling, slopes, onsets, by_scene.reshape(-1, count)
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        objections = np.maximum(inputs @ matrix(values), 0)
-        odds = values[0] - objections.sum(axis=1)
+        ceiling, slopes, onsets, by_scene = parts(values)
+        log_weights = (scenes @ by_scene).clip(-WIDEST_LOG_WEIGHT, WIDEST_LOG_WEIGHT)
+        strengths, scales = np.maximum(faults * slopes + onsets, 0), np.exp(log_weights)
+        odds = ceiling - (strengths * scales).sum(axis=1)
         error = weights * (expit(odds) - right)
-        gradient = 2 * penalties * values[1:] - (inputs.T @ (error[:, None] * (objections > 0)))[used]
-        value = penalties @ values[1:] ** 2 - weights @ log_expit(np.where(right, odds, -odds))
-        return value, np.append(error.sum(), gradient)
+        pull = -error[:, None] * scales * (strengths > 0)
+        gradient = (
+            [error.sum()],
+            (pull * faults).sum(axis=0) + 2 * _PENALTY * slopes,
+            pull.sum(axis=0),
+            scenes.T @ (pull * strengths * (abs(log_weights) < WIDEST_LOG_WEIGHT))
+            + 2 * _SCENE_PENALTY * by_scene,
+        )
+        penalty = _PENALTY * (slopes**2).sum() + _SCENE_PENALTY * (by_scene**2).sum()
+        return penalty - weights @ log_expit(np.where(right, odds, -odds)), np.concatenate(
+            gradient, axis=None
+        )
 
-    bounds = [(0, 7), *({1: (None, 0), -1: (0, None), 0: (None, None)}[sign] for sign in signs[rows])]
-    best = minimize(
-        loss, np.append(4, -0.5 * signs[rows]), jac=True, bounds=bounds, options={"maxiter": 200}
-    ).x
-    first = Projection.of(matrix(best)[:-1], matrix(best)[-1]).after_standardising(centre, spread)
-    return first, Projection.of(-np.ones((used.shape[1], 1)), best[:1])
+    free = count * (1 + of_scene.shape[1])
+    start, bounds = (
+        np.r_[4, [0.5] * count, [0] * free],
+        [(0, 7), *[(0, None)] * count, *[(None, None)] * free],
+    )
+    ceiling, slopes, onsets, by_scene = parts(
+        minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 300}).x
+    )
+    return Objections(
+        ceiling.astype(np.float32),
+        Projection.of(against * slopes, onsets).after_standardising(centre, spread),
+        Projection.of(of_scene @ by_scene, 0 * onsets).after_standardising(centre, spread),
+    )
 
 
 def calibrate(examples: Sequence[Example]) -> Calibration:
@@ -179,7 +195,7 @@ def calibrate(examples: Sequence[Example]) -> Calibration:
         np.array([getattr(e, name) for e in examples], float) for name in ("sentence", "right", "weight")
     )
     sentence = _regress(evidence, right, weights, SENTENCE_EVIDENCE)
-    counts, sure = [len(e.words_right) for e in examples], probability(sentence, evidence)
+    counts, sure = [len(e.words_right) for e in examples], sentence.probability(evidence)
     words = np.concatenate([e.words for e in examples]).astype(float)
     words[:, -1] = np.repeat(np.log((sure + 1e-4) / (1 - sure + 1e-4)), counts)
     words_right = np.array([right for e in examples for right in e.words_right], float)

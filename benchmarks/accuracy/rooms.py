@@ -19,13 +19,14 @@ from benchmarks.accuracy.scenes import Case, Scene, Scenes, after_a_slam, in_a_r
 from benchmarks.targets import Figure, options, print_figures
 from lipwise.config import Config
 from lipwise.core.engine import Engine
-from lipwise.core.recognizer import recognise
+from lipwise.core.recognizer import Recognizer, recognise
 from lipwise.corpus.parallel import map_job, workers
 from lipwise.evaluation.near_misses import KINDS
 from lipwise.evaluation.references import normalise_slots
 from lipwise.events import Final, Result
+from lipwise.features.mfcc import HOP
 from lipwise.grammar.language import load_grammar
-from lipwise.media.stream import Sound, to_seconds
+from lipwise.media.stream import Seconds, Sound, to_samples, to_seconds
 
 _AT_ONCE = 200
 
@@ -49,6 +50,19 @@ def _score(case: Case, results: Iterable[object]) -> Score:
 
 def _lipwise(case: Case) -> Score:
     return _score(case, recognise(_engine(case.grammar), [Sound(case.sound)]))
+
+
+def _delay(timed: tuple[Case, Seconds]) -> Seconds:
+    """From the end of speech to the sample that brings a `final`, if any does."""
+    case, end = timed
+    recognizer, sound = (
+        Recognizer(_engine(case.grammar), partials=False),
+        np.pad(case.sound, (0, to_samples(1))),
+    )
+    for start in range(0, len(sound), HOP):
+        if any(isinstance(event, Final) for event in recognizer.push(Sound(sound[start : start + HOP]))):
+            return to_seconds(start + HOP) - end
+    return np.nan
 
 
 def _sphinx(peer: Peer, case: Case) -> Score:
@@ -85,7 +99,7 @@ class Bench:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments, self._scenes = arguments, Scenes(arguments.shared, arguments.every)
 
-    def _all(self, job: Callable[[Case], Any], cases: Iterator[Case]) -> Any:
+    def _all(self, job: Callable[[Any], Any], cases: Iterator[Any]) -> Any:
         found: list[Any] = []
         while some := list(islice(cases, _AT_ONCE)):
             found += map_job(job, some, "files")
@@ -158,6 +172,15 @@ class Bench:
         yield from self._right("exact cases", scenes.cases("exact"), 90)
         yield self._accepted("near-miss cases", scenes.cases("near miss"), 5)
 
+    def latency(self) -> Iterator[Figure]:
+        for name in ("s1-dev", "others"):
+            delays = self._all(_delay, self._scenes.timed(name))
+            for label, share, target in ("median", 50, 300), ("95th percentile", 95, 450):
+                delay = 1000 * np.nanpercentile(delays, share)
+                yield Figure(
+                    f"GRID {name}, end of speech to final: {label} ms", delay, target=target, digits=0
+                )
+
     def false_commands(self) -> Iterator[Figure]:
         for grammar, target in ("coffee", 0), ("home", 0), ("commands", 3):
             _, false, seconds = self._all(_lipwise, self._scenes.talk(grammar)).sum(axis=0)
@@ -175,6 +198,7 @@ ROWS = {
     "rooms": Bench.rooms,
     "accents": Bench.accents,
     "near-misses": Bench.near_misses,
+    "latency": Bench.latency,
     "false-commands": Bench.false_commands,
 }
 

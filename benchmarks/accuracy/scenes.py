@@ -18,7 +18,7 @@ from lipwise.evaluation.references import Expected, Reference, read_references
 from lipwise.events import Result
 from lipwise.grammar.language import load_grammar
 from lipwise.media.files import read_sound
-from lipwise.media.stream import SAMPLE_RATE, Decibels, to_samples
+from lipwise.media.stream import SAMPLE_RATE, Decibels, Seconds, to_samples
 from lipwise.numeric import Floats
 
 Scene = Callable[[Floats, Reference], Floats]
@@ -106,6 +106,14 @@ class Scenes:
             )
             phrases = [" ".join(w) for c in expected.commands for w in c.slots.values() or [c.words]]
             yield Case(reference.name, sound, self._grammar(grammar), expected.is_met_by, phrases)
+
+    def timed(self, name: str) -> Iterator[tuple[Case, Seconds]]:
+        """A list of GRID, with the corpus's own time for the end of each clip's last word."""
+        with (self._shared / "corpora/grid/word-times.tsv").open() as table:
+            ends = {row["path"]: float(row["end"]) for row in csv.DictReader(table, delimiter="\t")}
+        return (
+            (case, ends[case.name]) for case in self.commands(f"grid/{name}", "grid") if case.name in ends
+        )
 
     def accents(self, adults: bool) -> Iterator[Case]:
         with (self._shared / "corpora/accents/dev.tsv").open() as table:

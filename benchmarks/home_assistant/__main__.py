@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks.home_assistant import house, rig, sampling, scenes, voices
+from benchmarks import piper_voices
+from benchmarks.home_assistant import house, rig, sampling, scenes
 from lipwise.daemon.home_assistant.house import House
 from lipwise.daemon.home_assistant.sentences import Sentences
 from lipwise.grammar.expansions import Rules
@@ -41,8 +42,8 @@ def utterances(found: House, count: int, shared: Path, folder: Path) -> list[Utt
     made = []
     for number in range(count):
         turn, place = divmod(number, SENTENCES)
-        voice = voices.VOICES[(place + turn) % len(voices.VOICES)]
-        speech, meaning = voices.speech(said[place], voice, folder), grammar.interpret(said[place])
+        voice = piper_voices.VOICES[(place + turn) % len(piper_voices.VOICES)]
+        speech, meaning = piper_voices.speech(said[place], voice, folder), grammar.interpret(said[place])
         assert meaning
         heard = {"quiet": scenes.quiet(speech), "beside talk": scenes.beside_talk(speech, talk, rng)}
         made.append(Utterance(meaning.written, voice, heard))
@@ -75,7 +76,7 @@ def score(name: str, assist: rig.HomeAssistant, pipeline: str, spoken: list[Utte
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("--utterances", type=int, default=SENTENCES * len(voices.VOICES))
+    add("--utterances", type=int, default=SENTENCES * len(piper_voices.VOICES))
     add("--timed", type=int, default=30, help="how many of them are played in real time")
     add("--whisper", metavar="MODEL", help="a folder that CTranslate2 made of openai/whisper-base")
     add("--whisper-utterances", type=int, metavar="N", help="give it only the first of them")

@@ -10,7 +10,6 @@ from s1-train. --every thins only s1-dev. --work keeps all these, and the tracke
 
 import importlib
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -18,14 +17,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from joblib import Memory
 
 from benchmarks.lips import views
 from benchmarks.lips.setup import Setup
 from benchmarks.targets import Figure, on_all, options, print_figures, wer
-from lipwise.config import FrameSelection, Streams
+from lipwise.config import Streams
 from lipwise.core.engine import Engine
 from lipwise.corpus.clips import Clip
 from lipwise.corpus.parallel import workers
@@ -36,7 +34,6 @@ from lipwise.evaluation.references import Reference, read_references
 from lipwise.grammar.language import load_grammar
 from lipwise.media.files import read_sound
 from lipwise.media.stream import Mouth, shifted, to_seconds
-from lipwise.numeric import Flags, Floats
 
 SNRS = (10, 5, 0, -5, -10)
 SLACK = 0.5
@@ -56,8 +53,6 @@ class Case(NamedTuple):
     earlier: int = 0
     """How many other clips come before each, in one stream."""
     require_lips: bool = False
-    frames: str = "NmRMR"
-    """Or all, or random."""
 
     @property
     def heard(self) -> str:
@@ -85,8 +80,6 @@ class Check(NamedTuple):
 
 class Outcome(NamedTuple):
     measures: Measures
-    cpu: float
-    """Seconds per second, for the median file: a worker's first pays for start-up."""
 
     @property
     def wer(self) -> float:
@@ -105,24 +98,8 @@ class Outcome(NamedTuple):
         return 100 * self.measures.files_with_a_wrong_final
 
 
-class RandomJudge:
-    """In place of NmRMR: any r of each n frames."""
-
-    def choose(self, frames: Floats, r: int, n: int) -> Flags:
-        rng = np.random.default_rng(zlib.crc32(frames[:1].tobytes()))
-        draws = rng.random((-(-len(frames) // n), n))
-        draws.ravel()[len(frames) :] = 1
-        return (draws.argsort().argsort() < r).ravel()[: len(frames)]
-
-
 def _engine_for(case: Case, base: Engine) -> Engine:
-    engine = variant(base, case.streams, ("lips",) if case.require_lips else ())
-    if case.frames == "all":
-        n = engine.model.tuning.n
-        return replace(engine, config=msgspec.structs.replace(engine.config, frames=FrameSelection(r=n, n=n)))
-    if case.frames == "random":
-        return replace(engine, model=replace(engine.model, judge=RandomJudge()))
-    return engine
+    return variant(base, case.streams, ("lips",) if case.require_lips else ())
 
 
 @dataclass(frozen=True)
@@ -293,24 +270,8 @@ def faces() -> Iterator[Check]:
         yield check(Case("bundled", view=view, require_lips=True))
 
 
-def _selection(case: Case) -> Check:
-    def figures(chosen: Outcome, every: Outcome, random: Outcome) -> Iterator[Figure]:
-        label, beside = f"NmRMR, {case.name}", f"r = N {every.wer:.1f}, random {random.wer:.1f}"
-        yield Figure(f"{label}: WER %", chosen.wer, target=every.wer + 0.2, beside=beside)
-        beside = f"r = N {1000 * every.cpu:.2f}, random {1000 * random.cpu:.2f}"
-        yield Figure(f"{label}: CPU ms per second", 1000 * chosen.cpu, beside=beside, digits=2)
-
-    return Check([case, case._replace(frames="all"), case._replace(frames="random")], figures)
-
-
-def nmrmr() -> Iterator[Check]:
-    for system, streams in ("trained", "both"), ("trained", "audio"), ("bundled", "audio"):
-        yield _selection(Case(system, streams))
-        yield _selection(Case(system, streams, "white", -5 if streams == "both" else 5))
-
-
 ROWS: dict[str, Callable[[], Iterable[Check]]] = {
-    **{row.__name__: row for row in (strangers, crema, enrolled, learned, trained, require, faces, nmrmr)},
+    **{row.__name__: row for row in (strangers, crema, enrolled, learned, trained, require, faces)},
     **{
         f"{row.__name__}-{system}": partial(row, system)
         for row in (late, spoiled, sweep)
@@ -370,8 +331,7 @@ def _outcomes(
         for case, attempts in zip(
             own, zip(*on_all(job, files[:: every if name == "s1-dev" else 1], name), strict=True), strict=True
         ):
-            cpu = float(np.median([a.cpu_seconds / a.seconds for a in attempts]))
-            yield case, Outcome(measure(attempts, used[case].grammar), cpu)
+            yield case, Outcome(measure(attempts, used[case].grammar))
 
 
 def main() -> None:

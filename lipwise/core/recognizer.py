@@ -16,7 +16,7 @@ from lipwise.decoding.ring_buffer import RingBuffer
 from lipwise.decoding.second_look import warm_up_second_look
 from lipwise.decoding.synchrony import MOST_FACES
 from lipwise.decoding.two_streams import TwoStreamScorer
-from lipwise.decoding.utterances import Utterance
+from lipwise.decoding.utterances import Outcome, Utterance
 from lipwise.events import Event, FaceBox, Reason, Speaker
 from lipwise.features.lips import face_bounds
 from lipwise.media.stream import MOUTH_SHAPE, Gap, Item, Mouth, Picture, Seconds, Sound, to_samples
@@ -70,7 +70,7 @@ class Recognizer:
     @property
     def urgent(self) -> bool:
         """A command may be about to end, so sound should be pushed as soon as it comes."""
-        return self._decoder.may_end or self._scorer.holding
+        return self._decoder.may_end
 
     @property
     def audio_weight(self) -> float:
@@ -104,7 +104,7 @@ class Recognizer:
 
     def finish(self) -> list[Event]:
         """The source has ended. Closes the open utterance."""
-        return [*self._hear_waiting(last=True), *map(self._result, self._decoder.finish())]
+        return [*self._hear_waiting(last=True), *self._events(self._decoder.finish())]
 
     def abort(self) -> list[Event]:
         """The sound is cut off here. An open utterance is rejected, and the stream may go on."""
@@ -147,8 +147,11 @@ class Recognizer:
         else:
             self._sound = None
         observations = self._scorer.listen(samples, self._engine.lips, gap, last, flush)
+        return self._events(self._decoder.push(observations, self._partials))
+
+    def _events(self, outcomes: Iterable[Outcome]) -> list[Event]:
         events: list[Event] = []
-        for outcome in self._decoder.push(observations, self._partials):
+        for outcome in outcomes:
             if isinstance(outcome, Utterance):
                 events.append(self._result(outcome))
             else:

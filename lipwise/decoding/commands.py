@@ -117,7 +117,8 @@ class CommandListener:
         may_hold = may_wait and search.stands in self._waits and not search.held
         too_soon = may_hold and (search.since_word < self._waits[search.stands] or not self._in_one_breath())
         judged = None if too_soon else self._judge()
-        if may_hold and not (judged and judged.confidence >= self._sure):
+        enough = self._threshold if search.silence >= self._waits.get(search.stands, 0) else self._sure
+        if may_hold and not (judged and judged.confidence >= enough):
             self._note_if_followed()
             return search.hold()
         if judged and not judged.reason:

@@ -13,23 +13,22 @@ from lipwise.decoding.rivals import LEAST_ODDS, RivalOdds
 from lipwise.decoding.search import Hypothesis, Spoken
 from lipwise.media.stream import Seconds
 from lipwise.models import storage
-from lipwise.models.layers import Layers, run_layers
+from lipwise.models.layers import Projection, logistic
 from lipwise.numeric import Flags, Floats, Ints
 
 CALIBRATIONS = Path(__file__).parents[1] / "data" / "confidence"
 SENTENCE_EVIDENCE = {
-    "worst stretch": -1, "worst word": -1, "doubt": -1,
-    "swapped": -1, "added within": -1, "added before": -1, "added after": -1, "left out": -1,
-    "speech before": -1, "own speech before": -1, "loud speech before": -1, "own speech within": -1,
-    "own speech after": -1, "speech after": -1, "brevity": -1, "least unlike silence": 1,
-    "most squeezed word": 1,
-    "length": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0, "blur": 0,
+    "worst stretch": -1, "worst word": -1, "most squeezed word": 1, "brevity": -1, "doubt": -1, "lead": 1,
+    "any rival": -1, "swapped": -1, "added within": -1, "added before": -1, "added after": -1, "left out": -1,
+    "own speech before": -1, "own speech within": -1, "own speech after": -1, "speech after": -1,
+    "length": 0, "pace": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0, "blur": 0,
 }  # fmt: skip
 """In order, with whether more of each speaks for the sentence (1), against it (-1), or sets the scene (0)."""
 WORD_EVIDENCE = {"fit": 1, "lead": 1, "length": 0, "sentence": 1}
 SURELY_SPEECH = 4.0
 """Nats by which silence falls short of the background."""
-_WIDEST_LEAD = 15.0
+WIDEST_LOG_WEIGHT = 1.5
+_SAFE_LEAD, _WIDEST_LEAD = 8.0, 15.0
 _FORGIVEN = 1.0
 """Nats a step by which a right word may fall short of the background."""
 _WORD_SECONDS: Seconds = 0.8
@@ -37,11 +36,25 @@ _WORD_SECONDS: Seconds = 0.8
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """From evidence to log odds."""
+class Objections:
+    """Log odds are a ceiling less one rectified objection for each kind of evidence, weighted by the scene.
 
-    sentence: Layers
-    word: Layers
+    So worse evidence can only lower the confidence, however far it lies from any that was fitted.
+    """
+
+    ceiling: Floats
+    strength: Projection
+    log_weight: Projection
+
+    def probability(self, evidence: Floats) -> Floats:
+        weights = np.exp(self.log_weight(evidence).clip(-WIDEST_LOG_WEIGHT, WIDEST_LOG_WEIGHT))
+        return logistic(self.ceiling - (np.maximum(self.strength(evidence), 0) * weights).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sentence: Objections
+    word: Objections
 
 
 @cache
@@ -71,10 +84,6 @@ class Aligned(NamedTuple):
     """For each word, false if it is an article, which may be slurred to nothing."""
 
 
-def probability(calibration: Layers, evidence: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.clip(run_layers(calibration, evidence)[:, 0], -30, 30))))
-
-
 def lead(own: float, others: Sequence[float]) -> float:
     """The log odds of a score against other scores."""
     against = sum(math.exp(min(other - own, _WIDEST_LEAD)) for other in others)
@@ -94,7 +103,6 @@ def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Sec
     lengths = np.array([span.stop - span.start for span in spans])
     misfits = np.array([misfit[span].sum() for span in spans])
     speech = np.clip(aligned.speech / SURELY_SPEECH, 0, 3)
-    unlike_silence = np.array([speech[span].sum() for span in spans])
     stray = np.minimum(speech, 1) * step / 0.03
     for span in spans:
         stray[span] = 0
@@ -107,23 +115,23 @@ def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Sec
     return np.array([[
         math.log1p(_worst_stretch(misfit[start:end]) / 2),
         math.asinh((misfits / np.sqrt(lengths * step))[needed].max() / 10),
+        np.log((lengths + 4) / (aligned.states + 4))[needed].min(),
+        1 / (1 + (seconds / _WORD_SECONDS) ** 4),
         math.log1p(math.exp(-ahead)),
+        min(ahead, _SAFE_LEAD),
+        against(np.concatenate([odds.swapped, odds.added, odds.left_out])),
         against(odds.swapped),
         against(odds.added[1:-1]),
         against(odds.added[:1]),
         against(odds.added[-1:]),
         against(odds.left_out),
-        math.log1p(stray[:start].sum()),
         math.log1p(own[:start].sum()),
-        math.log1p(stray[:start] @ np.sqrt(np.minimum(aligned.loudness[:start], 1))),
         math.log1p(own[start:end].sum()),
         math.log1p(own[end:].sum()),
         float(stray[end:].sum()) / max(1, len(stray) - end),
-        1 / (1 + (seconds / _WORD_SECONDS) ** 4),
-        (unlike_silence / lengths)[needed].min(),
-        np.log((lengths + 4) / (aligned.states + 4))[needed].min(),
         math.log(seconds),
-        unlike_silence.sum() / lengths.sum(),
+        math.log(lengths.sum() / aligned.states.sum()),
+        sum(speech[span].sum() for span in spans) / lengths.sum(),
         math.log(np.sort(aligned.loudness)[len(misfit) // 8] + 1e-4),
         math.tanh(aligned.earlier_talk * step / 0.2),
         aligned.blur,

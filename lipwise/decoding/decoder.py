@@ -1,6 +1,5 @@
 """State scores in, utterances out: commands, and the wake phrases and priority commands that govern them."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -63,9 +62,9 @@ class Decoder:
         self._history.append(observations)
         return self._advance(report, ended=False)
 
-    def finish(self) -> Iterator[Utterance]:
-        outcomes = [*self._advance(False, ended=True), *self._unless_overruled(self._commands.finish())]
-        return (outcome for outcome in outcomes if isinstance(outcome, Utterance))
+    def finish(self) -> Iterator[Outcome]:
+        yield from self._advance(report=False, ended=True)
+        yield from (o for o in self._unless_overruled(self._commands.finish()) if isinstance(o, Utterance))
 
     def abort(self) -> Iterator[Utterance]:
         """The sound is cut off: what was being said may have gone on."""
@@ -73,7 +72,7 @@ class Decoder:
         return self._commands.abort()
 
     def stay_awake(self) -> None:
-        self._awake_until = sys.maxsize
+        self._wake = None
 
     def switch(self, vocabulary: Vocabulary) -> Iterator[Utterance]:
         yield from self._commands.abort()

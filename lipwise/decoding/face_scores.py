@@ -14,7 +14,7 @@ from lipwise.numeric import Floats
 
 USABLE, FAMILIAR, SPEAKING = range(CORNERS.stop, CORNERS.stop + 3)
 """Further columns of the signs, each from 0 to 1."""
-_PHONES = 0.65
+_PHONES = 0.55
 """The network is surer of phones, on a face that is new to it, than it should be."""
 _DEEPEST = 10.0
 """Nats below the best half-phone. The network has seen few words, so it may rule none out."""

@@ -57,7 +57,8 @@ class Fillers:
             return [(word, None) for word in words]
         arcs: list[WordArc] = [(i, i + 1, word, 0.0) for i, word in enumerate(words)]
         loops = [(0, phrase) for phrase in self.openings] + [(len(words), phrase) for phrase in self.closings]
-        loops += [(node, phrase) for node in range(len(words) + 1) for phrase in self.hesitations]
+        # Whoever hesitates after the last word has more to say.
+        loops += [(node, phrase) for node in range(len(words)) for phrase in self.hesitations]
         spare = len(words) + 1
         for node, phrase in loops:
             nodes, spare = [node, *range(spare, spare + len(phrase) - 1), node], spare + len(phrase) - 1

@@ -34,7 +34,7 @@ class History:
     def __init__(self, length: int, states: int, switch: float) -> None:
         """`switch` is what the background pays to change state."""
         self.shortfalls: Shortfalls = np.zeros((length, states), np.uint8)
-        self.levels, self.own_voice = RingBuffer(length), RingBuffer(length)
+        self.levels, self.own_voice, self.lip_read = (RingBuffer(length) for _ in range(3))
         self._switch, self._loop = switch, np.zeros(states, np.float32)
 
     @property
@@ -45,6 +45,7 @@ class History:
         _store(observations.scores, self._switch, self._loop, self.end, self.shortfalls)
         self.levels.append(observations.levels)
         self.own_voice.append(observations.own_voice)
+        self.lip_read.append(observations.lip_read)
 
     def scores(self, start: int, end: int) -> Floats:
         """(steps, states) Log likelihoods over the background's."""

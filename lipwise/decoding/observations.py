@@ -19,6 +19,8 @@ class Observations(NamedTuple):
     """(steps,) Power, on the scale of the input."""
     own_voice: Floats
     """As in `AcousticScores`."""
+    lip_read: Floats
+    """(steps,) From 0 to 1: how far noise has left it to the bundled lip network to tell sounds apart."""
 
 
 def history_steps(model: Model, config: Config) -> int:

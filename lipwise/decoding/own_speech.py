@@ -7,6 +7,7 @@ import numpy as np
 
 from lipwise.decoding.history import History
 from lipwise.decoding.search import Spoken
+from lipwise.models.layers import logistic
 from lipwise.numeric import Floats
 
 _SYLLABLE = 5
@@ -54,7 +55,5 @@ def own_speech(history: History, words: Sequence[Spoken], first: int, last: int)
         # Beyond its memory, the oldest answer stands.
         delays = np.minimum(asked[:, None] - np.arange(start), recalled.shape[1])
         log_odds = np.take_along_axis(recalled, delays - 1, axis=1).mean(axis=0)
-        own[:start] *= np.maximum(
-            1 / (1 + np.exp(-log_odds.clip(-20, 20))), _above(peaks[:start], 2 * _AS_NEAR)
-        )
+        own[:start] *= np.maximum(logistic(log_odds), _above(peaks[:start], 2 * _AS_NEAR))
     return OwnSpeech(own.astype(np.float32), levels / peak, bool(farther))

@@ -19,8 +19,8 @@ LEAST_ODDS = -5.0
 _LEFT_OUT = -2.0
 """The log prior odds that a word was not said."""
 
-_FILLER_DOUBT = 7.0
-"""A filler is not needed as a command's words are, so it is about as rare as a common word."""
+_FILLER_DOUBT = 2.0
+"""A filler is not needed as a command's words are, so other words in its place count for more."""
 
 Words = tuple[str, ...]
 
@@ -73,7 +73,7 @@ class Rivals:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._kin_trees: dict[str, WordTree] = {}
+        self._kin_trees: dict[tuple[str, Chain], WordTree] = {}
 
     def _tree(self, odds: Mapping[str, float], unlike: Sequence[Chain] = ()) -> WordTree:
         units = self._model.units
@@ -81,9 +81,9 @@ class Rivals:
         return WordTree.of({word: math.log(odds[word]) for word in odds}, chains, units.skippable)
 
     def _kin(self, word: str, forms: Sequence[Chain]) -> WordTree:
-        if word not in self._kin_trees:
-            self._kin_trees[word] = self._tree(english.kin(word), forms)
-        return self._kin_trees[word]
+        if (key := (word, forms[0])) not in self._kin_trees:
+            self._kin_trees[key] = self._tree(english.kin(word), forms)
+        return self._kin_trees[key]
 
     @cached_property
     def _common(self) -> WordTree:
@@ -106,8 +106,15 @@ class Rivals:
         )
         paths = np.full(len(states) + len(chains), -np.inf, np.float32)
         best = np.full((len(forms) + 1, len(scores) + 1), -np.inf, np.float32)
-        skippable = self._model.units.skippable
-        _prefix_scores(np.ascontiguousarray(scores[::way]), states, bounds, owners, skippable, paths, best)
+        _prefix_scores(
+            np.ascontiguousarray(scores[::way]),
+            states,
+            bounds,
+            owners,
+            self._model.units.skippable,
+            paths,
+            best,
+        )
         return np.ascontiguousarray(best[::way, ::way])
 
     def against(
@@ -154,8 +161,9 @@ class Rivals:
         swapped, added = (
             np.array([odds(common, i, i + width) for i in spots]) for spots, width in ((places, 1), (gaps, 0))
         )
+        meant = english.with_one_for_a(words)
         kin = [
-            odds(self._negations if fillers[i] else self._kin(words[i], forms[i]), i, i + 1) for i in places
+            odds(self._negations if fillers[i] else self._kin(meant[i], forms[i]), i, i + 1) for i in places
         ]
         kin += [odds(self._negations, i, i) for i in places]
         # Where some unrelated word fits far better still, the sound is garbled and says nothing of them.

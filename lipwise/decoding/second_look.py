@@ -30,6 +30,7 @@ LOOK_BACK: Seconds = 0.9
 SURE = 0.9
 _FILLER_ROOM: Seconds = 1.2
 _LOOK_ON: Seconds = 1.2
+_LIP_DOUBT = 3.0
 _CLOSE, _CROWDED_OUT, _NEARLY_BEST = 8.0, 3.0, 2.0  # nats
 
 Words = tuple[str, ...]
@@ -69,16 +70,15 @@ class SecondLook:
         best, vocabulary = sentences[0], self._vocabulary
         start, end, meaning = best.words[0].start, best.words[-1].end, self._interpret(best.text)
         ahead = confidence.lead(best.score, self._meaning_otherwise(sentences, meaning))
+        # Many sounds look alike, so a lead that the lips give is worth far less than one that the ears do.
+        ahead /= 1 + _LIP_DOUBT * float(self._history.lip_read.read(start, end).mean())
         first = max(min(first, start), start - self._back - round(_FILLER_ROOM / self._step))
         window = self._window(best, first, min(last, end + round(_LOOK_ON / self._step)))
         fitted, of_sentence = self._weigh(
             _Reading(best.text, [False] * len(best.words), start - first), window, ahead
         )
-        if (
-            fitted < SURE
-            and best.well_said
-            and (reading := self._with_fillers(best.text, start - first, window))
-        ):
+        doubted = fitted < SURE and best.well_said
+        if doubted and (reading := self._with_fillers(best.text, start - first, window)):
             fitted, of_sentence = max(
                 (fitted, of_sentence), self._weigh(reading, window, ahead), key=lambda found: found[0]
             )
@@ -95,7 +95,7 @@ class SecondLook:
             reason,
             sure,
             None if reason == "not in grammar" else meaning,
-            tuple(confidence.probability(vocabulary.calibration.word, of_words).tolist()),
+            tuple(vocabulary.calibration.word.probability(of_words).tolist()),
             tuple((rival.text, share * chance) for rival, chance in zip(sentences[1:], chances, strict=True)),
             (of_sentence, of_words),
         )
@@ -167,7 +167,7 @@ class SecondLook:
         needed = np.array([word not in ARTICLES for word in said])
         aligned = confidence.Aligned(spans, states, -path, speech, own, loudness, earlier_talk, blur, needed)
         evidence = confidence.sentence_evidence(aligned, odds, ahead, self._step)
-        fitted = confidence.probability(vocabulary.calibration.sentence, evidence)[0]
+        fitted = vocabulary.calibration.sentence.probability(evidence)[0]
         return float(fitted / (1 + odds.kin.sum())), evidence
 
 
@@ -176,6 +176,6 @@ def warm_up_second_look(vocabulary: Vocabulary) -> None:
     steps, model = 99, vocabulary.model
     history = History(2 * steps, model.units.state_count, model.tuning.costs.switch)
     scores = np.zeros((steps, model.units.state_count), np.float32)
-    history.append(Observations(scores, np.ones(steps, np.float32), scores[:, :0]))
+    history.append(Observations(scores, np.ones(steps, np.float32), scores[:, :0], scores[:, 0]))
     shortest = min(vocabulary.words, key=len)
     SecondLook(vocabulary, history, 0).judge([Hypothesis((Spoken(shortest, 0, steps, 0),), 0)], 0, steps)

@@ -13,8 +13,6 @@ from lipwise.numeric import Floats, compiled
 SHARPNESS = 2.0
 """Both streams' scores are about half of true log likelihoods."""
 _GUARDED = 1.3
-_AGAINST_SILENCE = 0.3
-"""A mouth moves before and after its sound, so its vote for speech counts for this share."""
 _LEAST_AGREEMENT = 0.3
 _NOISY, _QUIET = 5.0, 7.0
 """How far speech rises over the noise floor, in nats."""
@@ -74,16 +72,16 @@ class Cues:
         return np.hstack([now, *(now - delta.push(now) for delta in self._deltas)])
 
 
-class Caution:
-    """From 0 to 1: how far lips may tell sounds apart. In quiet, their face must surely be the one heard."""
+class Quietness:
+    """From 0 to 1: how far speech has lately risen over the noise."""
 
     def __init__(self, step: Seconds) -> None:
         self._decay, self._peak = 0.5 ** (step / _PEAK_HALF_LIFE), np.zeros(1, np.float32)
 
-    def push(self, trust: Floats, heights: Floats) -> Floats:
+    def push(self, heights: Floats) -> Floats:
         peaks = heights.copy()
         _hold_peaks(peaks, self._decay, self._peak)
-        return 1 - _ramp(peaks, _NOISY, _QUIET) * _ramp(trust, SURE, _DOUBTFUL)
+        return _ramp(peaks, _NOISY, _QUIET)
 
 
 class Visibility:
@@ -108,12 +106,9 @@ def is_familiar(signs: Floats) -> bool:
     return float(np.median(signs[:, STRANGENESS])) < math.sqrt(_FAMILIAR * _STRANGE)
 
 
-def flattened(lips: Floats, shares: Floats) -> Floats:
-    """With that share of the differences between speech states. Silence keeps any lead that it has."""
-    best = lips[:, SILENCE + 1 :].max(axis=1, keepdims=True)
-    silence = lips[:, : SILENCE + 1] - best
-    silence = np.maximum(silence, _AGAINST_SILENCE * silence)
-    return np.asarray(best + np.hstack([silence, shares[:, None] * (lips[:, SILENCE + 1 :] - best)]))
+def doubt(trust: Floats) -> Floats:
+    """From 0 to 1."""
+    return _ramp(trust, SURE, _DOUBTFUL)
 
 
 def fuse(audio: Floats, lips: Floats, audio_weights: Floats) -> Floats:

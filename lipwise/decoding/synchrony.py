@@ -16,7 +16,6 @@ MOST_FACES = 3
 EARLIEST: Seconds = -0.15
 LATEST: Seconds = 0.45
 """The two ends are decoys. A mouth that starts or stops long before or after the sound fits them best."""
-LONGEST_HOLD: Seconds = 1.2
 _IN_STEP, _IN_STEP_SPREAD = 0.6, 0.03
 """The share of cameras that are in step, and within how many seconds."""
 _CHANCE = 0.03
@@ -25,10 +24,10 @@ _LUCK = 0.02
 """A speaking mouth that fits at no delay, by less than this share of a random sound's fit, is not heard."""
 _EVIDENCE_LASTS: Seconds = 0.06
 """Neighbouring steps say much the same, so this long counts as one observation."""
-_BEGIN, _BEGIN_RESTED, _END, _END_SILENT, _DRIFT = 0.1, 5.0, 0.3, 0.5, 0.005
+_BEGIN, _BEGIN_RESTED, _END, _END_SILENT, _DRIFT = 0.1, 20.0, 0.3, 0.5, 0.005
 """Chances a second: that a speaking mouth starts to be the one heard, and more so after a rest; that it
 stops, and more so when silent; and that the delay changes."""
-_RESTING, _TIRING, _HANGOVER = 1.0, 0.2, 0.15  # seconds
+_RESTING, _TIRING = 1.0, 0.2  # seconds
 _SURE, _KNOWN_WITHIN = 0.9, 0.05
 
 
@@ -96,23 +95,19 @@ def _likeliest(belief: Floats, in_view: Floats) -> tuple[int, int, float]:
 
 @compiled
 def _decide(
-    ratios: Floats, speaking: Floats, in_view: Floats, prior: Floats, earliest: int, hold: int, step: float,
+    ratios: Floats, speaking: Floats, in_view: Floats, prior: Floats, earliest: int, step: float,
     belief: Floats, rested: Floats, counters: Ints, choices: Ints, trust: Floats,
 ) -> int:  # fmt: skip
     """Fills `choices` and `trust` for the steps that can now be decided, and gives their number.
 
-    `counters` holds the steps seen, those decided, and the last at which a mouth spoke.
+    `counters` holds the steps seen, and those decided.
     """
     done = 0
     for t in range(len(ratios)):
         _update(belief, rested, ratios[t], speaking[t], prior, step)
         present = counters[0] = counters[0] + 1
-        if speaking[t].max() > 0.5:
-            counters[2] = present
         face, best, share = _likeliest(belief, in_view[t])
         wait = max(earliest + best, 0) if in_view[t, face] > 0 else 0
-        if (present - counters[2]) * step < _HANGOVER and belief[face, best - 1 : best + 2].sum() < _SURE:
-            wait = max(wait, hold)
         while counters[1] < present - wait:
             choices[done, 0], choices[done, 1], choices[done, 2] = face, earliest + best, present
             trust[done], counters[1], done = share, counters[1] + 1, done + 1
@@ -120,20 +115,17 @@ def _decide(
 
 
 class Synchrony:
-    """Takes the steps from `first` on, and decides on each as soon as its picture has come.
+    """Takes the steps from `first` on, and decides on each as soon as its picture has come."""
 
-    With `hold`, while a mouth speaks and it is not yet plain whose sound this is, it waits for more speech.
-    """
-
-    def __init__(self, step: Seconds, first: int, hold: bool) -> None:
-        self._step, self._hold = step, int(hold * LONGEST_HOLD / step)
+    def __init__(self, step: Seconds, first: int) -> None:
+        self._step = step
         self.earliest, self.latest = round(EARLIEST / step), round(LATEST / step)
         self._delays = np.arange(self.earliest, self.latest + 1) * step
         in_step = np.exp(-0.5 * (self._delays / _IN_STEP_SPREAD) ** 2)
         self._prior = _IN_STEP * in_step / in_step.sum() + (1 - _IN_STEP) / len(in_step)
         self._belief = np.vstack([np.zeros((MOST_FACES, len(in_step))), self._prior])
         self._rested = np.ones(MOST_FACES)
-        self._counters = np.array([first, first, -(2**31)])
+        self._counters = np.array([first, first])
 
     @property
     def delay(self) -> Seconds | None:
@@ -150,10 +142,6 @@ class Synchrony:
     def decided(self) -> int:
         return int(self._counters[1])
 
-    @property
-    def holding(self) -> bool:
-        return self.seen - self.decided > self.latest
-
     def ratios(self, heard: Floats, seen: Floats) -> Floats:
         """(steps, delays) Likelihood ratios, from the sound's posteriors and a mouth's likelihoods.
 
@@ -167,15 +155,7 @@ class Synchrony:
         """The arguments are by step and face. `flush` decides on every step, with what is known."""
         room = self.seen - self.decided + len(ratios)
         choices, trust = np.zeros((room, 3), np.int64), np.zeros(room, np.float32)
-        settings = (
-            self._prior,
-            self.earliest,
-            self._hold,
-            self._step,
-            self._belief,
-            self._rested,
-            self._counters,
-        )
+        settings = self._prior, self.earliest, self._step, self._belief, self._rested, self._counters
         done = _decide(ratios, speaking, in_view, *settings, choices, trust)
         if flush:
             face, best, trust[done:] = _likeliest(self._belief, np.zeros(ratios.shape[1], np.float32))

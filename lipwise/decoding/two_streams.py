@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipwise.config import Config
-from lipwise.decoding.confidence import probability
 from lipwise.decoding.face_scores import FAMILIAR, SPEAKING, USABLE, FaceScores
 from lipwise.decoding.observations import Observations, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
-from lipwise.decoding.stream_weights import SURE, Caution, Cues, flattened, fuse, state_posteriors
-from lipwise.decoding.synchrony import LATEST, LONGEST_HOLD, MOST_FACES, Synchrony, Verdicts
+from lipwise.decoding.stream_weights import SURE, Cues, Quietness, doubt, fuse, state_posteriors
+from lipwise.decoding.synchrony import LATEST, MOST_FACES, Synchrony, Verdicts
 from lipwise.features.lips import steps_before
 from lipwise.media.stream import Mouth, Samples, Seconds
+from lipwise.models.layers import logistic, run_layers
 from lipwise.models.model import Model
 from lipwise.models.units import SILENCE
 from lipwise.models.visual.lips import LipModel
@@ -54,13 +54,13 @@ class TwoStreamScorer:
         self._acoustic = model.acoustic_stream(config.frames)
         self._faces: list[FaceScores] = []
         self._synchrony: Synchrony | None = None
-        self._cues, self._caution = Cues(model.step_seconds), Caution(model.step_seconds)
+        self._cues, self._quietness = Cues(model.step_seconds), Quietness(model.step_seconds)
         self.clock: Samples = 0
         self.steps = 0
         """How many have been scored."""
         self._last_picture: Samples | None = None
         self._next_face = 0
-        self.history = history_steps(model, config) + round((LONGEST_HOLD + LATEST) / model.step_seconds)
+        self.history = history_steps(model, config) + round(LATEST / model.step_seconds)
         """How many steps are kept."""
         self._audio, self._posteriors, self._levels, self._heights, self._own_voice, self._verdicts = (
             RingBuffer(self.history) for _ in range(6)
@@ -73,11 +73,6 @@ class TwoStreamScorer:
     def camera_delay(self) -> Seconds | None:
         return self._synchrony.delay if self._synchrony else None
 
-    @property
-    def holding(self) -> bool:
-        """Speech is being kept from the decoder until it is plain whose it is."""
-        return self._synchrony is not None and self._synchrony.holding
-
     def watch(self, mouth: Mouth) -> None:
         """The mouths of one picture share its time, and each face keeps its place among them."""
         place = self._next_face if mouth.time == self._last_picture else 0
@@ -89,16 +84,14 @@ class TwoStreamScorer:
                 FaceScores(self._model, self._network, first, self.history, self._config.learn)
             )
             self._acoustic.stop_resting(first)  # Lips can be read where the noise hides all speech.
-            readable = bool(self._network or self._model.lips or self._config.profile)
-            hold = readable and self._config.streams != "video"
-            self._synchrony = self._synchrony or Synchrony(self._model.step_seconds, first, hold)
+            self._synchrony = self._synchrony or Synchrony(self._model.step_seconds, first)
         if place < MOST_FACES:
             self._faces[place].stream.add(mouth)
 
     def listen(
         self, samples: Floats, lips: LipModel | None, gap: bool, last: bool, flush: bool = False
     ) -> Observations:
-        """The steps that are now complete. With `flush`, none waits for a late picture or for more speech."""
+        """The steps that are now complete. With `flush`, none waits for a late picture."""
         self.clock += len(samples)
         self.gaps.append(np.full(steps_before(self.clock, self._model.step) - self.gaps.end, gap, np.float32))
         heard = self._acoustic.push(samples, last)
@@ -120,6 +113,7 @@ class TwoStreamScorer:
             audio = self._audio.read(start, end)
         self.steps = end
         weights, levels = np.ones(len(audio), np.float32), self._levels.read(start, end)
+        lip_read = np.zeros_like(weights)
         if self._config.streams == "video":
             audio[:], audio[:, SILENCE], weights[:], levels[:] = _NOTHING_TO_SEE, 0, 0, 1
         if verdicts and (count := len(verdicts.trust)):
@@ -127,9 +121,11 @@ class TwoStreamScorer:
             waited = verdicts.known_at - np.arange(end - count, end)
             self._verdicts.append(np.column_stack([verdicts.faces, verdicts.delays, verdicts.trust, waited]))
             if (lips or self._network) and self._config.streams != "audio":
-                self._weigh(lips, verdicts, audio[-count:], weights[-count:], levels[-count:])
+                self._weigh(
+                    lips, verdicts, audio[-count:], weights[-count:], levels[-count:], lip_read[-count:]
+                )
         self.audio_weights.append(weights)
-        return Observations(audio, levels, self._own_voice.read(start, end))
+        return Observations(audio, levels, self._own_voice.read(start, end), lip_read)
 
     def _compare(self, synchrony: Synchrony, heard_until: int, flush: bool) -> Verdicts:
         start, first = synchrony.seen, self._faces[0].first
@@ -149,7 +145,13 @@ class TwoStreamScorer:
         return synchrony.push(ratios, signs[:, :, SPEAKING].copy(), signs[:, :, QUALITY].copy(), flush)
 
     def _weigh(
-        self, lips: LipModel | None, verdicts: Verdicts, scores: Floats, weights: Floats, levels: Floats
+        self,
+        lips: LipModel | None,
+        verdicts: Verdicts,
+        scores: Floats,
+        weights: Floats,
+        levels: Floats,
+        lip_read: Floats,
     ) -> None:
         """Turn the audio's scores for the latest steps into those of both streams, in place."""
         config, end = self._config, self.steps
@@ -166,10 +168,13 @@ class TwoStreamScorer:
         if config.audio_weight is not None:
             weights[face] = config.audio_weight
         elif lips and not self._network:
-            weights -= (1 - probability(lips.weighting, self._cues.push(scores, heights, lip_scores))) * trust
+            for_the_ears = run_layers(lips.weighting, self._cues.push(scores, heights, lip_scores))[:, 0]
+            weights -= logistic(-for_the_ears) * trust
         else:
+            quietness = self._quietness.push(heights)
+            trust *= 1 - quietness * doubt(verdicts.trust)  # In quiet, the face must surely be the one heard.
             weights /= 1 + trust
-            lip_scores = flattened(lip_scores, self._caution.push(verdicts.trust, heights))
+            lip_read[:] = trust * (1 - quietness)
         # This needs no trust: a command from out of view is scaled as a whole, which changes nothing.
         levels[face] *= np.maximum(seen.signs[face, SPEAKING], _SOMEONE_ELSES)
         if not self._live and lips:

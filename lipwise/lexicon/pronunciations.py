@@ -40,6 +40,8 @@ _ALSO_SAID = {
     "nas": ["N AE S", "N AE Z"], "gigahertz": ["G IH G AX HH ER T S"], "milliamp": ["M IH L IY AE M P"],
     "ensuite": ["AA N S W IY T"], "en": ["EH N", "AA N"], "aa": ["D AH B AX L EY"],
     "aaa": ["T R IH P AX L EY"], "hvac": ["EY CH V AE K"],
+    "garage": ["G ER AA ZH", "G ER AA JH", "G AE R IH JH", "G EH R IH JH"],
+    "would": ["W UH D", "W UH JH"], "could": ["K UH D", "K UH JH"], "um": ["AH M", "AA M", "AO M"],
 }  # fmt: skip
 _LETTERS = {
     "a": "EY", "b": "B IY", "c": "S IY", "d": "D IY", "e": "IY", "f": "EH F", "g": "JH IY", "h": "EY CH",

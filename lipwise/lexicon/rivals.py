@@ -1,6 +1,6 @@
 """What English speakers say around a command, and what they may have said in place of one of its words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from lipwise.lexicon.pronunciations import in_dictionary
 
@@ -38,7 +38,7 @@ _KINDS = (
     "monday tuesday wednesday thursday friday saturday sunday",
     "bedroom bathroom ballroom boardroom restroom",
 )  # fmt: skip
-_OPPOSITE_ODDS, _KIND_ODDS = 0.3, 0.05
+_OPPOSITE_ODDS, _KIND_ODDS, _PAST_ODDS = 0.3, 0.05, 0.003
 NEGATION_ODDS = 0.01
 
 
@@ -53,9 +53,19 @@ def _undoings(word: str) -> Iterable[str]:
     return [other for other in sorted(made) if min(len(other), len(word)) > 2 and in_dictionary(other)]
 
 
+def with_one_for_a(words: Sequence[str]) -> list[str]:
+    """In "a hundred" it is a number, and has the other numbers for rivals."""
+    counted = [word in ("hundred", "thousand", "million") for word in (*words[1:], "")]
+    return ["one" if word == "a" and counts else word for word, counts in zip(words, counted, strict=True)]
+
+
 def kin(word: str) -> dict[str, float]:
     """The prior odds that someone said each of these instead."""
     odds = dict.fromkeys(_groups_of(word, _KINDS), _KIND_ODDS)
     odds |= dict.fromkeys([*_groups_of(word, _OPPOSITES), *_undoings(word)], _OPPOSITE_ODDS)
+    # A report, such as "turned on the light", is no order.
+    odds |= {
+        past: _PAST_ODDS for past in [word.removesuffix("e") + "ed"] if len(word) > 3 and in_dictionary(past)
+    }
     odds.pop(word, None)
     return odds

@@ -39,3 +39,7 @@ def hidden_output(layers: Layers, rows: Floats) -> Floats:
 def run_layers(layers: Layers, rows: Floats) -> Floats:
     """With a rectifier after each layer but the last."""
     return layers[-1](hidden_output(layers[:-1], rows))
+
+
+def logistic(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))

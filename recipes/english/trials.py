@@ -131,15 +131,17 @@ class Trials:
 
     def _sentence(self, sound: Floats, said: Words, corpus: str) -> Trial:
         sound, scene = self._heard(sound)
-        weight = (
-            _NEAR_MISS_WEIGHT * min(1, _SHORT / len(said)) ** 4 * (1 if scene == "quiet" else _IN_DISTURBANCE)
-        )
+        share = 1 if scene == "quiet" else _IN_DISTURBANCE
+        weight = _NEAR_MISS_WEIGHT * share * min(1, _SHORT / len(said)) ** 4
         near = [
             Claim(self._grammar_of(words), weight)
             for words in self._near_misses(said, 3 if scene == "quiet" else 2)
         ]
-        short = [Claim(self._list())] if len(said) <= 2 else []
-        return Trial(sound, said, [Claim(self._grammar_of(said)), *near, *short], f"{corpus} {scene}")
+        others = [Claim(self._list())] if len(said) <= 2 else []
+        if len(said) > 4:  # However long a command is, its speaker may go on.
+            begun = said[: self._rng.integers(3, len(said) - 1)]
+            others.append(Claim(self._grammar_of(begun), _NEAR_MISS_WEIGHT * share))
+        return Trial(sound, said, [Claim(self._grammar_of(said)), *near, *others], f"{corpus} {scene}")
 
     def _led_in(self, phrases: list[tuple[Floats, Words]], chosen: int) -> Trial:
         """The end of another of the speaker's phrases, a short pause, and then the sentence."""

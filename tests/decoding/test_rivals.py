@@ -28,7 +28,7 @@ def test_the_tree_scores_each_word_as_aligning_it_does(seed):
 
 
 def test_a_word_has_its_opposites_and_its_kind_for_rivals():
-    assert kin("lock").keys() == {"unlock"}
+    assert kin("lock").keys() == {"unlock", "locked"}
     assert "activate" in kin("deactivate")
     assert kin("start")["stop"] > kin("fifteen")["fifty"] > 0
     assert not kin("conveyor")

@@ -128,6 +128,19 @@ def test_a_wake_phrase_is_published_and_keeps_it_open_for_a_while(gap, expected)
     assert [(e.topic, e.text) for e in events] == [("wake", SONG), *(("final", text) for text in expected)]
 
 
+def test_a_wake_phrase_that_ends_with_the_sound_is_published():
+    events = recognise(engine(wake_phrase=SONG), [Sound(SAYS_SONG[:-2400])])
+    assert [(e.topic, e.text) for e in events] == [("wake", SONG)]
+
+
+def test_a_stream_that_was_woken_elsewhere_stays_awake_through_a_pause():
+    recognizer = Recognizer(engine(wake_phrase="hey you"), partials=False)
+    recognizer.wake()
+    recognizer.hear_only_priority(True)
+    recognizer.hear_only_priority(False)
+    assert finals(recognizer.push(Sound(SAYS_LIGHT)) + recognizer.finish()) == [LIGHT]
+
+
 def test_a_priority_command_is_heard_within_talk_and_without_the_wake_phrase():
     events = heard([CHAT, SAYS_SONG, SAYS_SONG, CHAT], wake_phrase="hey you", priority=(SONG,))
     assert [(e.topic, e.text, e.intent) for e in events] == [("final", SONG, "nextTrack")] * 2
