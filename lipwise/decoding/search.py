@@ -20,8 +20,9 @@ from lipwise.models.units import SILENCE
 from lipwise.numeric import Ints, compiled
 
 HISTORIES = 4
-MOST_ACTIVE = 1000
+MOST_ACTIVE = 600
 """Past this many cells the beam narrows."""
+_BISECTIONS = 7
 _FOR_RUNNERS_UP = 0.6
 """The share of the beam in which a cell keeps more than its best history."""
 _WELL_SAID = -0.3  # nats a step
@@ -124,7 +125,7 @@ def _extend(
         from_node = source >= active
         layer, slot = (2, source - active) if from_node else (step % 2, source)
         place = places[layer, slot]
-        if place < nodes and not from_node:
+        if (place < nodes and not from_node) or (place and tokens[layer, slot, 0].score < least):
             continue
         for move in range(bounds[place] - 1, bounds[place + 1]):
             cell = moves[move] if move >= bounds[place] else place
@@ -154,7 +155,6 @@ def _extend(
                     moved.entered = token.score - toll if entering else token.entered
                     moved.start = step if entering else token.start
     now.step, now.active = step + 1, count
-    now.beam = now.beam * 0.8 if count > MOST_ACTIVE else min(costs.beam, now.beam * 1.1)
 
 
 @compiled
@@ -190,6 +190,17 @@ def _arrive(graph: SearchGraph, spread: float, now: Any, tokens: Records, places
                     ended.entered += weight
     now.arrived, now.best = arrived, new[best, 0].score
     return best
+
+
+@compiled
+def _fit_beam(widest: float, now: Any, tokens: Records) -> None:
+    """The widest that holds at most `MOST_ACTIVE` cells, by bisection."""
+    narrow, now.beam = 0.0, widest
+    for _ in range(_BISECTIONS if now.active > MOST_ACTIVE else 0):
+        count, beam = 0, (narrow + now.beam) / 2
+        for slot in range(now.active):
+            count += tokens[slot, 0].score >= now.best - beam
+        narrow, now.beam = (narrow, beam) if count > MOST_ACTIVE else (beam, now.beam)
 
 
 @compiled
@@ -230,12 +241,14 @@ def _follow_leader(
 
 
 @compiled
-def _cells_within_reach(bounds: Ints, now: Any, places: Ints) -> int:
+def _cells_within_reach(bounds: Ints, now: Any, tokens: Records, places: Ints) -> int:
     """At most this many can hold a token after the next step."""
-    count = now.active + now.arrived
+    count = 1
     for source in range(now.active + now.arrived):
-        cell = places[now.step % 2, source] if source < now.active else places[2, source - now.active]
-        count += bounds[cell + 1] - bounds[cell]
+        layer, slot = (now.step % 2, source) if source < now.active else (2, source - now.active)
+        cell = places[layer, slot]
+        if not cell or tokens[layer, slot, 0].score >= now.best - now.beam:
+            count += 1 + bounds[cell + 1] - bounds[cell]
     return int(min(count, len(bounds)))
 
 
@@ -247,12 +260,13 @@ def _advance(
     now = progress[0]
     now.changed = now.due = False
     while now.step < until:
-        now.room = _cells_within_reach(graph.move_bounds, now, places)
+        now.room = _cells_within_reach(graph.move_bounds, now, tokens, places)
         if now.room > places.shape[1] or now.links + HISTORIES * places.shape[1] > len(links):
             return
         row = ring[now.step % len(ring)]
         _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
         best = _arrive(graph, costs.beam / 4, now, tokens, places, slots)
+        _fit_beam(costs.beam, now, tokens[now.step % 2])
         _link_words(now, tokens, links)
         speech = costs.switch - NATS_PER_UNIT * row[SILENCE] <= -_UNLIKE_SILENCE
         _follow_leader(

@@ -20,6 +20,7 @@ MOST_PARTS = 1_500_000
 """Words and brackets, counting a rule again wherever it is used."""
 DEEPEST_RULES = 300
 END = 0
+_LONG_LIST, _OPENING = 6, 3  # branches, words
 _TOO_LARGE = f"the grammar is too large: over {MOST_PARTS:,} words once its rules are written out"
 
 
@@ -37,6 +38,7 @@ class RuleNetwork:
         self._built: dict[Hashable, int] = {}
         self._rule_entries: dict[tuple[str, int], int] = {}
         self._open_rules: dict[str, int | None] = {}
+        self._by_opening: dict[int, dict[tuple[str, ...], list[int]]] = {}
         self._parts = self._open_repeats = 0
         # Building would find out too, but only after a second of work.
         sizes: dict[str, int] = {}
@@ -139,10 +141,34 @@ class RuleNetwork:
     def _error(self, message: str) -> GrammarError:
         return GrammarError(message, next(iter(self._open_rules.values()), None))
 
+    def _opening(self, state: int) -> tuple[str, ...]:
+        """The first words from a state, as far as there is no choice."""
+        words: list[str] = []
+        for _ in range(4 * _OPENING):  # A rule may hold nothing but itself.
+            if step := self.steps.get(state):
+                words.append(step[0])
+                state = step[1]
+            elif len(self.forks[state]) == 1:
+                state = self.forks[state][0][0]
+        return tuple(words[:_OPENING])
+
+    def _branches(self, fork: int, coming: tuple[str, ...]) -> list[tuple[int, float]]:
+        """Best first. Of a long list, only those that open with the `coming` words."""
+        if len(branches := self.forks[fork]) < _LONG_LIST:
+            return branches
+        if (by_opening := self._by_opening.get(fork)) is None:
+            by_opening = {}
+            for rank, (state, _) in enumerate(branches):
+                by_opening.setdefault(self._opening(state), []).append(rank)
+            self._by_opening[fork] = by_opening
+        ranks = [rank for count in range(len(coming) + 1) for rank in by_opening.get(coming[:count], ())]
+        return [branches[rank] for rank in sorted(ranks)]
+
     def interpret(self, words: Sequence[str]) -> Meaning | None:
         """Follows every reading at once, in order of preference, so the time is linear in the words."""
         readings: list[tuple[int, float, _Trail]] = [(self.start, 0.0, None)]
-        for word in (*words, None):
+        for place, word in enumerate((*words, None)):
+            coming = tuple(words[place : place + _OPENING])
             stack, readings = readings[::-1], []
             best: dict[int, float] = {}
             ending: _Trail = None
@@ -159,7 +185,9 @@ class RuleNetwork:
                 else:
                     if state in self._marks:
                         trail = (trail, self._marks[state])
-                    stack += [(target, weight + cost, trail) for target, cost in reversed(self.forks[state])]
+                    stack += [
+                        (target, weight + cost, trail) for target, cost in self._branches(state, coming)[::-1]
+                    ]
         return None if ending is None else meaning_of(_in_order(ending))
 
 

@@ -177,13 +177,22 @@ def _from_parts(word: str, known: Mapping[str, list[Pronunciation]]) -> list[Pro
 def _guess(words: Collection[str]) -> dict[str, list[Pronunciation]]:
     """For words in plain letters that the dictionary may lack: by sound, by their parts and by letter."""
     known = _entries({*words, *(part for word in words for cut in _cuts(word) for part in cut)})
-    sounds = _sound_out([word for word in words if word not in known and re.search("[aeiouy]", word)])
+    bare = {
+        word: re.sub("'(?!s$)", "", word) for word in words if word not in known
+    }  # It reads an apostrophe as Z.
+    sounds = _sound_out([letters for letters in bare.values() if re.search("[aeiouy]", letters)])
     guessed = {word: known[word] for word in words if word in known}
     for word in words:
         if word not in known:
             is_acronym = len(word.removesuffix("'s")) <= _LONGEST_ACRONYM or _NO_WORD.match(word)
-            forms = [sounds.get(word, ()), *_from_parts(word, known), *(_spell(word) if is_acronym else [])]
-            guessed[word] = [form for form in forms if VOWELS.intersection(form)] or _spell(word)
+            forms = [
+                sounds.get(bare[word], ()),
+                *_from_parts(word, known),
+                *(_spell(word) if is_acronym else []),
+            ]
+            guessed[word] = (
+                [form for form in forms if VOWELS.intersection(form)] or _spell(word) or _spell(bare[word])
+            )
     return guessed
 
 

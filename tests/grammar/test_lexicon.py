@@ -34,3 +34,10 @@ def test_words_that_the_dictionary_lacks(word, phones):
 
 def test_only_the_latin_alphabet_is_sounded_out():
     assert set(pronunciations.pronounce(["þór", "łódź", "œuf", "свет", "灯"])) == {"þór", "łódź", "œuf"}
+
+
+def test_a_word_with_an_apostrophe_can_be_said():
+    found = pronunciations.pronounce(["ye'd", "x'd", "sonos's"])
+    assert found["ye'd"] == [("Y", "EH", "D")]
+    assert found["x'd"]
+    assert found["sonos's"][0][-1] == "Z"
