@@ -37,7 +37,7 @@ from lipwise.numeric import Floats
 
 Words = tuple[str, ...]
 
-_PENALTY, _SCENE_PENALTY = 3.0, 40.0
+_PENALTY, _SCENE_PENALTY = 3.0, 20.0
 """Weaker ones give fits that differ widely from one draw of the trials to the next."""
 _NOTHING = [
     Projection.of(np.zeros((len(kind), 1)), np.zeros(1)) for kind in (SENTENCE_EVIDENCE, WORD_EVIDENCE)

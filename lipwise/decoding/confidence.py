@@ -21,7 +21,8 @@ SENTENCE_EVIDENCE = {
     "worst stretch": -1, "worst word": -1, "most squeezed word": 1, "brevity": -1, "doubt": -1, "lead": 1,
     "any rival": -1, "swapped": -1, "added within": -1, "added before": -1, "added after": -1, "left out": -1,
     "own speech before": -1, "own speech within": -1, "own speech after": -1, "speech after": -1,
-    "length": 0, "pace": 0, "unlike silence": 0, "noise floor": 0, "earlier talk": 0, "blur": 0,
+    "length": 0, "many words": 0, "pace": 0,
+    "unlike silence": 0, "noise floor": 0, "earlier talk": 0, "blur": 0,
 }  # fmt: skip
 """In order, with whether more of each speaks for the sentence (1), against it (-1), or sets the scene (0)."""
 WORD_EVIDENCE = {"fit": 1, "lead": 1, "length": 0, "sentence": 1}
@@ -33,6 +34,8 @@ _FORGIVEN = 1.0
 """Nats a step by which a right word may fall short of the background."""
 _WORD_SECONDS: Seconds = 0.8
 """A sentence shorter than this could well be a scrap of other talk."""
+_MANY_WORDS = 8
+"""People seldom come within one word of so long a command without meaning it."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ def sentence_evidence(aligned: Aligned, odds: RivalOdds, ahead: float, step: Sec
         math.log1p(own[end:].sum()),
         float(stray[end:].sum()) / max(1, len(stray) - end),
         math.log(seconds),
+        1 / (1 + (_MANY_WORDS / len(spans)) ** 6),
         math.log(lengths.sum() / aligned.states.sum()),
         sum(speech[span].sum() for span in spans) / lengths.sum(),
         math.log(np.sort(aligned.loudness)[len(misfit) // 8] + 1e-4),

@@ -120,7 +120,7 @@ def _extend(
     silence = costs.switch - NATS_PER_UNIT * row[SILENCE]
     new, new_cells = tokens[1 - step % 2], places[1 - step % 2]
     least, least_runner_up = now.best - now.beam, now.best - now.beam * _FOR_RUNNERS_UP
-    spread, count = costs.beam / 4, np.int64(0)
+    spread, count = costs.beam / 4, 0
     for source in range(active + now.arrived):
         from_node = source >= active
         layer, slot = (2, source - active) if from_node else (step % 2, source)
@@ -162,7 +162,7 @@ def _arrive(graph: SearchGraph, spread: float, now: Any, tokens: Records, places
     """Offer the tokens that can leave their cell to a node. Gives the slot of the best token."""
     new, new_cells, at_nodes, node_of = tokens[now.step % 2], places[now.step % 2], tokens[2], places[2]
     bounds, words, nodes, weights = graph.end_bounds, graph.end_word, graph.end_node, graph.end_weight
-    best = arrived = np.int64(0)
+    best = arrived = 0
     for slot in range(now.active):
         cell = new_cells[slot]
         paused = cell < len(graph.final_weight)

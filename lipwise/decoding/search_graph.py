@@ -44,6 +44,8 @@ def search_graph(
         tree.move_bounds,
         tree.moves,
         tree.end_bounds,
-        *(column[tree.ends] for column in (spelt.word, spelt.target, spelt.weight)),
+        spelt.word[tree.ends],
+        spelt.target[tree.ends],
+        spelt.weight[tree.ends],
         spelt.final_weight,
     ), spelt.words

@@ -32,12 +32,12 @@ from recipes.calibration import Claim, Examiner, Words, slots_grammar
 from recipes.english.corpus import Recording
 
 _PAUSE = to_samples(0.15)
-_NEAR_MISS_WEIGHT = 0.15
-"""With it, about one short sentence in three is taken to be only nearly a command."""
-_SHORT = 7
-"""Words. People seldom come within one word of a longer command without meaning it."""
-_IN_DISTURBANCE = 0.3
-"""Of that weight. Where sound alone cannot settle it, a sentence that fits is mostly the command."""
+_NEAR_MISS_WEIGHT, _LED_IN_WEIGHT, _GOING_ON_WEIGHT, _TALK_WEIGHT = 0.22, 0.3, 0.09, 2.0
+"""Against 1 for the command itself. About two short sentences in five are then only nearly a command."""
+_SHORT, _WHEN_LONGER = 7, 0.01
+"""Words, and the share of a near miss's weight that is left to a longer sentence."""
+_IN_DISTURBANCE = 0.08
+"""Of those weights. Where sound alone cannot settle it, a sentence that fits is mostly the command."""
 
 
 @dataclass
@@ -132,7 +132,7 @@ class Trials:
     def _sentence(self, sound: Floats, said: Words, corpus: str) -> Trial:
         sound, scene = self._heard(sound)
         share = 1 if scene == "quiet" else _IN_DISTURBANCE
-        weight = _NEAR_MISS_WEIGHT * share * min(1, _SHORT / len(said)) ** 4
+        weight = _NEAR_MISS_WEIGHT * share * (1 if len(said) <= _SHORT else _WHEN_LONGER)
         near = [
             Claim(self._grammar_of(words), weight)
             for words in self._near_misses(said, 3 if scene == "quiet" else 2)
@@ -140,7 +140,7 @@ class Trials:
         others = [Claim(self._list())] if len(said) <= 2 else []
         if len(said) > 4:  # However long a command is, its speaker may go on.
             begun = said[: self._rng.integers(3, len(said) - 1)]
-            others.append(Claim(self._grammar_of(begun), _NEAR_MISS_WEIGHT * share))
+            others.append(Claim(self._grammar_of(begun), _GOING_ON_WEIGHT * share))
         return Trial(sound, said, [Claim(self._grammar_of(said)), *near, *others], f"{corpus} {scene}")
 
     def _led_in(self, phrases: list[tuple[Floats, Words]], chosen: int) -> Trial:
@@ -151,7 +151,7 @@ class Trials:
             [sound[:edge], lead, np.zeros(to_samples(rng.uniform(0, 0.55)), "f"), sound[edge:]]
         )
         sound, scene = self._heard(joined)
-        weight = 1 if scene == "quiet" else _IN_DISTURBANCE
+        weight = _LED_IN_WEIGHT * (1 if scene == "quiet" else _IN_DISTURBANCE)
         return Trial(sound, (), [Claim(self._grammar_of(said), weight)], f"led in {scene}")
 
     def __iter__(self) -> Iterator[Trial]:
@@ -168,7 +168,7 @@ class Trials:
         for recording in self._of["accents"]:
             yield self._sentence(recording.samples(), recording.words, "accents")
         for recording in self._of["librispeech"]:
-            claims = [Claim(self._list(), 3), Claim(self._list(), 3), Claim(self._home, 3)]
+            claims = [Claim(grammar, _TALK_WEIGHT) for grammar in (self._list(), self._list(), self._home)]
             yield Trial(recording.samples(), (), claims, "talk")
         for recording in self._of["strangers"]:
             phrases = list(_phrases(recording, self._model, rng))
@@ -182,5 +182,8 @@ class Trials:
             crowd = babble(self._noises.speech, to_samples(10), int(rng.integers(2, 10)), rng)
             sound = crowd if i % 4 else self._noises.draw(len(crowd), rng)
             yield Trial(
-                sound, (), [Claim(grammar, 3) for grammar in (self._list(), self._home, wide)], "crowd"
+                sound,
+                (),
+                [Claim(grammar, _TALK_WEIGHT) for grammar in (self._list(), self._home, wide)],
+                "crowd",
             )

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from lipwise.decoding.alignment import align
 from lipwise.decoding.graph import sentence_graph
-from lipwise.lexicon.rivals import kin
+from lipwise.lexicon.rivals import kin, with_one_for_a
 from lipwise.models.word_tree import WordTree
 
 CHAINS = {"to": [(1, 2)], "tool": [(1, 2, 3, 4), (1, 2, 5, 4)], "lit": [(3, 4, 1, 2)], "it": [(5, 2)]}
@@ -32,3 +32,7 @@ def test_a_word_has_its_opposites_and_its_kind_for_rivals():
     assert "activate" in kin("deactivate")
     assert kin("start")["stop"] > kin("fifteen")["fifty"] > 0
     assert not kin("conveyor")
+
+
+def test_a_is_a_number_only_where_it_counts():
+    assert with_one_for_a(("a", "hundred", "in", "a", "row")) == ["one", "hundred", "in", "a", "row"]

@@ -68,6 +68,15 @@ def test_grammar_weights_decide_between_words_that_sound_alike():
         assert searched(grammar, scores, Costs(0.0, 1.0, 9.0, 30.0)).sentences()[0].words[0].word == likely
 
 
+def test_a_search_too_crowded_for_its_beam_still_finds_the_sentence():
+    rng = np.random.default_rng(0)
+    phrases = sorted({" ".join(words) for words in rng.choice(["a", "b", "c"], (3000, 14))})
+    states = [state for word in phrases[700].split() for state in CHAINS[word][0] for _ in range(2)]
+    scores = 2 * np.eye(UNITS.state_count, dtype=np.float32)[states]
+    search = searched(parse_grammar("\n".join(phrases)), scores, Costs(0.0, 1.0, 9.0, 1000.0, 9.0))
+    assert " ".join(search.sentences()[0].text) == phrases[700]
+
+
 def test_word_spans_leave_out_the_pauses():
     graph = sentence_graph(["a", "a"], CHAINS, UNITS.skippable)
     cells = align(graph, np.eye(UNITS.state_count)[[0, 1, 2, 2, 0, 0, 1, 2]])
