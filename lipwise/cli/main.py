@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -49,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="lipwise: %(message)s", level=logging.WARNING)
     logging.getLogger("lipwise").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+        sys.stdout.reconfigure(encoding="utf-8")  # No locale is set, and names may have any letters.
     args = _parser(argv[0] if argv else None).parse_args(argv)
     try:
         return int(args.run(args))

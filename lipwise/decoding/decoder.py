@@ -33,7 +33,7 @@ class Decoder:
         """The last step at which a command may start, while it is awake."""
         self._fired = Utterance(0, 0, (), None)
         """The latest priority command."""
-        self.priority_only = False
+        self.priority_only = self._always_awake = False
         self._use(vocabulary)
 
     def _use(self, vocabulary: Vocabulary) -> None:
@@ -72,7 +72,7 @@ class Decoder:
         return self._commands.abort()
 
     def stay_awake(self) -> None:
-        self._wake = None
+        self._always_awake = True
 
     def switch(self, vocabulary: Vocabulary) -> Iterator[Utterance]:
         yield from self._commands.abort()
@@ -101,7 +101,7 @@ class Decoder:
 
     def _listen(self, until: int, report: bool) -> Iterator[Outcome]:
         commands = self._commands
-        if not self.priority_only and not self._wake:
+        if not self.priority_only and (self._always_awake or not self._wake):
             yield from self._unless_overruled(commands.advance(until, report))
             return
         while self._awake_until is not None and not self.priority_only and commands.step < until:

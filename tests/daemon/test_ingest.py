@@ -116,10 +116,8 @@ def test_only_mouth_crops_are_sent_and_no_more_than_the_server_takes():
 
 
 def test_lips_reach_the_server(shared):
-    clip = str(next((shared / "corpora" / "grid" / "original").glob("*.mpg")))
-    engine = Engine.load(
-        Config(grammar=str(shared / "grammars" / "grid.jsgf"), require=("lips",), threshold=0.2)
-    )
+    clip = str(shared / "corpora/grid/s1/sgbc7s.mp4")
+    engine = Engine.load(Config(grammar=str(shared / "grammars" / "grid.jsgf"), require=("lips",)))
     with running(ingest.serving, ANY_PORT, None, 2, engine=engine) as (address, _):
         seen, unseen = (
             sent(address, file_items(clip, sound=True, pictures=pictures, fast=True), clip)

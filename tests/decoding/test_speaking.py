@@ -173,10 +173,10 @@ def test_any_chunking_gives_the_same_events_with_wake_and_priority(cuts):
 
 
 STILL_MISSED = {
-    "move-y-forty-millimetres.john", "move-y-forty-millimetres.ljspeech", "bin-g-seventeen.john",
-    "set-speed-to-two-hundred-percent.john", "turn-off-the-lights-in-ten-minutes.john",
-    "turned-on-the-kitchen-light.john", "turn-on-the-um-kitchen-light.john",
-    "turn-on-the-um-kitchen-light.ljspeech", "set-speed-to-two-hundred-percent.ljspeech",
+    "move-y-forty-millimetres.john", "move-y-forty-millimetres.ljspeech", "start-the-conveyor.john",
+    "bin-g-seventeen.john", "set-speed-to-two-hundred-percent.john",
+    "turn-off-the-lights-in-ten-minutes.john",
+    "turn-on-the-um-kitchen-light.john", "turn-on-the-um-kitchen-light.ljspeech",
 }  # fmt: skip
 
 

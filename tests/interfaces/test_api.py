@@ -54,8 +54,8 @@ def test_a_stream_takes_a_sound_cards_blocks_in_a_buffer_that_is_used_again(home
 
 
 def test_a_stream_sees_colour_pictures(shared):
-    clip = next((shared / "corpora" / "grid" / "original").glob("*.mpg"))
-    watchful = lipwise.Lipwise(shared / "grammars" / "grid.jsgf", require="lips", threshold=0.2)
+    clip = shared / "corpora/grid/s1/sgbc7s.mp4"
+    watchful = lipwise.Lipwise(shared / "grammars" / "grid.jsgf", require="lips")
     stream, events = watchful.stream(source=str(clip)), []
     for item in read_media(clip):
         if isinstance(item, Picture):
