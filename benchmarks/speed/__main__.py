@@ -147,7 +147,7 @@ class Benchmark:
             measure(*command)  # Brings the files into memory, and their modules into bytecode.
             with tempfile.TemporaryDirectory() as empty:
                 first = partial(measure, *command, env={"NUMBA_CACHE_DIR": empty})
-                show(f"first `transcribe`, which compiles: {name}", first(), 20)
+                show(f"first `transcribe`, which compiles: {name}", first(), 8)
                 show(
                     f"`transcribe` of one clip: {name}",
                     quickest(first() for _ in range(self.args.repeats)),
@@ -184,7 +184,9 @@ class Benchmark:
             interfaces(model=self.word_model(), grammar=self.grid),
             self.sphinx(self.grid, self.clips()),
         )
-        self.compare("Word model, audio and video, from MP4", ours, self.clips(video=True), peers=peers)
+        self.compare(
+            "Word model, audio and video, from MP4", ours, self.clips(video=True), peers=peers, share=1 / 2
+        )
 
     def phrases(self) -> None:
         clips, prose = self.clips(), self.corpora / "librispeech/train.tsv"
