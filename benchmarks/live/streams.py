@@ -131,7 +131,7 @@ def play(streams, publish, ingest):
 
 def load(name, count, clips, settings):
     engine = Engine.load(lipwise.Config(**settings))
-    items = joined(clips, engine.watches)
+    items = joined(clips, name == "lips")
     expected = [(event.topic, event.text) for event in recognise(engine, items)]
     messages = [(block.end / SAMPLE_RATE, msgspec.msgpack.encode(block)) for block in in_blocks(items)]
     messages.append((messages[-1][0], msgspec.msgpack.encode(End())))
