@@ -117,6 +117,7 @@ class CommandListener:
         may_hold = may_wait and search.stands in self._waits and not search.held
         too_soon = may_hold and (search.since_word < self._waits[search.stands] or not self._in_one_breath())
         judged = None if too_soon else self._judge()
+        # With any speech after it, a sentence must be surer to be obeyed at once.
         enough = self._threshold if search.silence >= self._waits.get(search.stands, 0) else self._sure
         if may_hold and not (judged and judged.confidence >= enough):
             self._note_if_followed()

@@ -74,10 +74,26 @@ def test_pictures_are_of_use_but_open_no_camera(engine):
     assert engine(require=("lips",)).opens_camera
 
 
-@pytest.mark.parametrize(("delay", "left"), [(0, 0.8), (0.2, 0.9)])
-def test_lips_cut_the_errors_in_babble(engine, noisy, delay, left):
-    by_ear = word_errors(engine(streams="audio"), noisy)
-    assert word_errors(engine(), [late(clip, delay) for clip in noisy]) < left * by_ear
+def test_lips_cut_the_errors_in_babble(engine, noisy):
+    assert word_errors(engine(), noisy) < 0.8 * word_errors(engine(streams="audio"), noisy)
+
+
+def test_late_lips_do_no_harm_at_first_and_help_once_their_delay_is_known(engine, noisy):
+    delayed = [late(clip, 0.2) for clip in noisy]
+    assert word_errors(engine(), delayed) < word_errors(engine(streams="audio"), noisy) + 0.03
+
+    def errors_in_one_stream(listening):
+        starts = np.cumsum([0, *(len(clip.sound) for clip in delayed)])
+        items = [
+            shifted(item, int(start))
+            for clip, start in zip(delayed, starts, strict=False)
+            for item in clip.items()
+        ]
+        heard = " ".join(event.text for event in recognise(listening, items))
+        return jiwer.wer(" ".join(word for clip in noisy for word in clip.words), heard)
+
+    by_both, by_ear = errors_in_one_stream(engine()), errors_in_one_stream(engine(streams="audio"))
+    assert by_both < 0.9 * by_ear
 
 
 def test_another_sentences_face_or_a_silent_one_does_not_overrule_clear_sound(engine, clips):
