@@ -78,7 +78,7 @@ def filtered(
     sound: Floats, rng: Generator, ripple: Decibels, room: Floats | None = None, narrow: bool = False
 ) -> Floats:
     """Through a random smooth frequency response and, if given, a room and a telephone's band."""
-    size = 1 << int(len(sound) + (256 if room is None else len(room))).bit_length()
+    size = scipy.fft.next_fast_len(len(sound) + (256 if room is None else len(room)), real=True)
     hertz = np.linspace(0, SAMPLE_RATE / 2, 257)
     gains = np.interp(np.log1p(hertz / 500), np.linspace(0, 2.84, 8), rng.normal(0, ripple, 8))
     gains += rng.normal(0, ripple) * (np.log1p(hertz / 500) - 1.2)
@@ -89,7 +89,7 @@ def filtered(
     spectrum = scipy.fft.rfft(sound, size) * (10 ** (gains / 20)).astype(np.float32)[bins]
     if room is not None:
         spectrum *= scipy.fft.rfft(room, size)
-    return np.asarray(scipy.fft.irfft(spectrum)[: len(sound)])
+    return np.asarray(scipy.fft.irfft(spectrum, size)[: len(sound)])
 
 
 def synthetic_noise(length: Samples, rng: Generator) -> Floats:

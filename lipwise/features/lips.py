@@ -8,7 +8,8 @@ import numpy as np
 from lipwise.features.deltas import ExponentialDelta
 from lipwise.features.mfcc import HOP, WINDOW
 from lipwise.media.stream import MOUTH_SHAPE, SAMPLE_RATE, Mouth, Samples, to_samples
-from lipwise.numeric import Floats, Ints, Pixels, affine
+from lipwise.numeric import Floats, Ints, Pixels
+from lipwise.products import affine
 
 MOUTH_CENTRE, MOUTH_WIDTH = 0.03j, 0.43
 """Of the crop, in face widths from between the lips."""

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from lipwise.media.stream import SAMPLE_RATE, Samples
-from lipwise.numeric import Floats, Ints, affine, compiled
+from lipwise.numeric import Floats, Ints, compiled
+from lipwise.products import affine
 
 WINDOW: Samples = 400
 HOP: Samples = 160

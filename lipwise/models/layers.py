@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipwise.numeric import Floats, affine
+from lipwise.numeric import Floats
+from lipwise.products import affine
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lipwise.numeric import Floats, affine
+from lipwise.numeric import Floats
+from lipwise.products import affine
 
 
 @dataclass(frozen=True)

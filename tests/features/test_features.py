@@ -9,7 +9,7 @@ from lipwise.features import lips, mfcc
 from lipwise.features.audio import AudioFrontEnd
 from lipwise.features.deltas import ExponentialDelta
 from lipwise.media.stream import MOUTH_SHAPE
-from lipwise.numeric import affine
+from lipwise.products import affine
 
 RNG = np.random.default_rng(0)
 SOUND = (RNG.standard_normal(16000) * np.repeat(RNG.uniform(0.01, 0.3, 20), 800)).astype(np.float32)
@@ -51,7 +51,7 @@ def test_frames_do_not_depend_on_chunking(cuts):
     np.testing.assert_array_equal(np.concatenate(pieces), AudioFrontEnd().push(SOUND))
 
 
-@given(st.integers(0, 11), st.integers(1, 40), st.integers(1, 70))
+@given(st.integers(0, 11), st.integers(1, 40), st.integers(1, 150))
 def test_affine_is_a_matrix_product_that_rounds_each_row_alike(rows, inputs, outputs):
     x, w, b = (
         RNG.standard_normal(shape, np.float32) for shape in ((rows, inputs), (inputs, outputs), outputs)

@@ -1,13 +1,20 @@
 """The streaming network that scores sound for the bundled model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from lipwise.models.layers import Layers, Projection, run_layers
-from lipwise.numeric import Floats, Ints, add_product, compiled, copy_rows
+from lipwise.numeric import Floats, Ints, compiled, copy_rows
+from lipwise.products import add_product
 
 NORM_EPSILON = 1e-5
+
+
+def _quantised(weights: Floats, axis: int) -> tuple[Ints, Floats]:
+    scales = np.abs(weights).max(axis, keepdims=True) / 127 + 1e-12
+    return np.rint(weights / scales).astype(np.int8), scales.squeeze(axis)
 
 
 @dataclass(frozen=True)
@@ -32,42 +39,37 @@ class Network:
     def state_count(self) -> int:
         return len(self.last.bias)
 
+    @cached_property
+    def in_bytes(self) -> tuple[Ints, Floats, Floats, Ints]:
+        """`expand` in 8 bits, its bias, each hidden unit's gain, and `contract` in 8 bits.
+
+        A live stream reads all the weights for a few steps, so their size is most of its cost.
+        """
+        (expand, into), (contract, out_of) = _quantised(self.expand, 1), _quantised(self.contract, 2)
+        return expand, self.expand_bias / into, into * into * out_of, contract
+
     def open(self) -> "NetworkStream":
         return NetworkStream(self)
 
 
 @compiled
 def _normalise(rows: Floats) -> None:
-    for row in rows:
-        total = np.float32(0)
-        for value in row:
-            total += value * value
+    for t in range(len(rows)):
+        row, total = rows[t], np.float32(0)
+        for d in range(len(row)):
+            total += row[d] * row[d]
         scale = np.float32(1 / np.sqrt(total / len(row) + NORM_EPSILON))
         for d in range(len(row)):
             row[d] *= scale
 
 
 @compiled
-def _contract(hidden: Floats, weights: Floats, units: Ints, squares: Floats, out: Floats) -> None:
-    """out += max(hidden, 0) ** 2 @ weights. Most units are off, and their weights are never read."""
+def _activate(hidden: Floats, bias: Floats, gains: Floats) -> None:
     for t in range(len(hidden)):
-        on = 0
-        for unit in range(hidden.shape[1]):
-            units[on], squares[on] = unit, hidden[t, unit] * hidden[t, unit]
-            on += hidden[t, unit] > 0
-        for k in range(on, on + 4):
-            squares[k] = 0
-        row = out[t]
-        for k in range(0, on, 4):
-            w0, w1, w2, w3 = (
-                weights[units[k]],
-                weights[units[k + 1]],
-                weights[units[k + 2]],
-                weights[units[k + 3]],
-            )
-            a0, a1, a2, a3 = squares[k], squares[k + 1], squares[k + 2], squares[k + 3]
-            for j in range(len(row)):
-                row[j] += a0 * w0[j] + a1 * w1[j] + a2 * w2[j] + a3 * w3[j]
+        row = hidden[t]
+        for unit in range(len(row)):
+            rectified = max(row[unit] + bias[unit], np.float32(0))
+            row[unit] = rectified * rectified * gains[unit]
 
 
 @compiled
@@ -85,8 +87,8 @@ def _filter(line: Floats, filters: Floats, out: Floats) -> None:
 @compiled
 def _run_blocks(
     line: Floats, count: int, last: bool, past: Floats, owed: Ints,
-    filters: Floats, lags: Ints, expand: Floats, expand_bias: Floats, contract: Floats,
-    mixed: Floats, hidden: Floats, units: Ints, squares: Floats,
+    filters: Floats, lags: Ints, expand: Ints, expand_bias: Floats, gains: Floats, contract: Ints,
+    mixed: Floats, hidden: Floats,
 ) -> int:  # fmt: skip
     """In place, on the `count` rows that follow a block's memory in `line`. Gives how many come out.
 
@@ -106,11 +108,13 @@ def _run_blocks(
         _filter(line[held:], filters[block], mixed[:count])
         _normalise(mixed[:count])
         for t in range(count):
-            copy_rows(expand_bias[block : block + 1], hidden[t:])
+            for unit in range(hidden.shape[1]):
+                hidden[t, unit] = 0
         add_product(mixed[:count], expand[block], hidden[:count])
+        _activate(hidden[:count], expand_bias[block], gains[block])
         start = held + memory - lags[block]
         copy_rows(line[start : start + count], mixed)
-        _contract(hidden[:count], contract[block], units, squares, mixed)
+        add_product(hidden[:count], contract[block], mixed[:count])
         copy_rows(mixed[:count], line[memory:])
     _normalise(line[memory : memory + count])
     return count
@@ -122,7 +126,6 @@ class NetworkStream:
         blocks, taps, width = network.filters.shape
         self._past = np.zeros((blocks, taps - 1, width), np.float32)
         self._owed, self._lag = network.lags.astype(np.int64), int(network.lags.sum())
-        self._active = tuple(np.zeros(network.expand.shape[2] + 4, kind) for kind in (np.uint64, np.float32))
 
     def push(self, frames: Floats, sources: Ints, last: bool = False) -> tuple[Floats, Floats]:
         """Scores and `own_voice`, from each step's middle source. They lag by the look-ahead until `last`."""
@@ -130,7 +133,7 @@ class NetworkStream:
         line, mixed = np.empty((2, memory + count + self._lag, width), np.float32)
         hidden = np.empty((len(line), net.expand.shape[2]), np.float32)
         line[memory : memory + count] = net.first(frames[sources[:, sources.shape[1] // 2]])
-        weights = net.filters, net.lags, net.expand, net.expand_bias, net.contract
-        count = _run_blocks(line, count, last, self._past, self._owed, *weights, mixed, hidden, *self._active)
+        weights = net.filters, net.lags, *net.in_bytes
+        count = _run_blocks(line, count, last, self._past, self._owed, *weights, mixed, hidden)
         rows = line[memory : memory + count]
         return net.last(rows), run_layers(net.own_voice, rows) if net.own_voice else rows[:, :0]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipwise.models.mixtures import Mixtures
-from lipwise.numeric import Flags, Floats, add_product
+from lipwise.numeric import Flags, Floats
+from lipwise.products import add_product
 from lipwise.selectors.nmrmr import select_frames, select_least_redundant
 
 _PRIOR_FRAMES = 4.0

@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lipwise.features.voice import network_input
 from lipwise.models.storage import Arrays
-from lipwise.numeric import Floats, add_product, affine
+from lipwise.numeric import Floats
+from lipwise.products import add_product, affine
 
 
 class Layer(NamedTuple):
