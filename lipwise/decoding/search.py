@@ -23,6 +23,11 @@ HISTORIES = 4
 MOST_ACTIVE = 600
 """Past this many cells the beam narrows."""
 _BISECTIONS = 7
+_MOST_NODES = 2 * MOST_ACTIVE
+_LINKS_A_STEP = HISTORIES * _MOST_NODES
+_FIRST_WIDTH = 512
+_SCATTER = 2_654_435_761
+"""Knuth's multiplier for hashing."""
 _FOR_RUNNERS_UP = 0.6
 """The share of the beam in which a cell keeps more than its best history."""
 _WELL_SAID = -0.3  # nats a step
@@ -38,7 +43,7 @@ _PROGRESS = np.dtype([
     ("step", "i8"), ("active", "i8"), ("arrived", "i8"), ("links", "i8"), ("best", "f8"), ("beam", "f8"),
     ("cell", "i8"), ("history", "i8"), ("link", "i8"), ("stands", "i8"), ("since_word", "i8"),
     ("stray", "i8"), ("silence", "i8"), ("busy", "i8"), ("held_history", "i8"), ("changed", "?"),
-    ("due", "?"), ("room", "i8"),
+    ("due", "?"), ("full", "?"),
 ])  # fmt: skip
 """How many cells, nodes and links are in use; the best path; and the utterance."""
 
@@ -84,6 +89,21 @@ class Timing(NamedTuple):
 
 
 @compiled
+def _clear(slots: Ints) -> None:
+    for entry in range(len(slots)):
+        slots[entry] = -1
+
+
+@compiled
+def _entry(slots: Ints, places: Ints, place: int) -> int:
+    """`slots` is a hash table of where each cell or node is in `places`. Gives its entry, or an empty one."""
+    entry = (place * _SCATTER >> 16) & (len(slots) - 1)
+    while slots[entry] >= 0 and places[slots[entry]] != place:
+        entry = (entry + 1) & (len(slots) - 1)
+    return entry
+
+
+@compiled
 def _claim(tokens: Records, places: Ints, slot: int, place: int) -> None:
     places[slot] = place
     for k in range(HISTORIES):
@@ -109,11 +129,10 @@ def _rank(tokens: Records, slot: int, score: float, history: int) -> int:
 def _extend(
     row: Shortfalls, graph: SearchGraph, costs: Costs, patience: int, now: Any,
     tokens: Records, places: Ints, slots: Ints, links: Records,
-) -> None:  # fmt: skip
-    """Move every token in the beam into the cells of the next step.
+) -> bool:  # fmt: skip
+    """Move every token in the beam into the cells of the next step, unless there is no room for them.
 
     Layers 0 and 1 of `tokens` and `places` hold the cells of even and odd steps; layer 2 holds the nodes.
-    `slots` says where a cell is in them. It is never cleared: an entry counts only if its slot points back.
     """
     states, may_end, bounds, moves = graph.state, graph.may_end, graph.move_bounds, graph.moves
     step, active, nodes = now.step, now.active, len(graph.final_weight)
@@ -121,6 +140,7 @@ def _extend(
     new, new_cells = tokens[1 - step % 2], places[1 - step % 2]
     least, least_runner_up = now.best - now.beam, now.best - now.beam * _FOR_RUNNERS_UP
     spread, count = costs.beam / 4, 0
+    _clear(slots)
     for source in range(active + now.arrived):
         from_node = source >= active
         layer, slot = (2, source - active) if from_node else (step % 2, source)
@@ -142,10 +162,13 @@ def _extend(
                     break
                 if from_node and token.link >= 0 and step - links[token.link].end > patience:
                     continue
-                target = slots[cell]
-                if not (0 <= target < count and new_cells[target] == cell):
+                entry = _entry(slots, new_cells, cell)
+                target = slots[entry]
+                if target < 0:
+                    if count == len(new_cells):
+                        return False
                     _claim(new, new_cells, count, cell)
-                    slots[cell], target, count = count, count, count + 1
+                    slots[entry], target, count = count, count, count + 1
                 elif score <= max(new[target, HISTORIES - 1].score, new[target, 0].score - spread):
                     break
                 rank = _rank(new, target, score, token.history)
@@ -155,6 +178,7 @@ def _extend(
                     moved.entered = token.score - toll if entering else token.entered
                     moved.start = step if entering else token.start
     now.step, now.active = step + 1, count
+    return True
 
 
 @compiled
@@ -163,6 +187,7 @@ def _arrive(graph: SearchGraph, spread: float, now: Any, tokens: Records, places
     new, new_cells, at_nodes, node_of = tokens[now.step % 2], places[now.step % 2], tokens[2], places[2]
     bounds, words, nodes, weights = graph.end_bounds, graph.end_word, graph.end_node, graph.end_weight
     best = arrived = 0
+    _clear(slots)
     for slot in range(now.active):
         cell = new_cells[slot]
         paused = cell < len(graph.final_weight)
@@ -170,12 +195,13 @@ def _arrive(graph: SearchGraph, spread: float, now: Any, tokens: Records, places
             best = slot
         for end in range(bounds[cell], bounds[cell + 1] + paused):
             node, word, weight = (cell, PAUSE, 0.0) if paused else (nodes[end], words[end], weights[end])
-            target = slots[node]
-            if not (0 <= target < arrived and node_of[target] == node):
-                if node and arrived + 1 >= len(node_of):  # It takes a crowd of words that sound the same.
+            entry = _entry(slots, node_of, node)
+            target = slots[entry]
+            if target < 0:
+                if node and arrived + 1 >= min(len(node_of), _MOST_NODES):  # It takes a crowd of like words.
                     continue
                 _claim(at_nodes, node_of, arrived, node)
-                slots[node], target, arrived = arrived, arrived, arrived + 1
+                slots[entry], target, arrived = arrived, arrived, arrived + 1
             for k in range(HISTORIES):
                 token = new[slot, k]
                 score = token.score + weight
@@ -241,30 +267,17 @@ def _follow_leader(
 
 
 @compiled
-def _cells_within_reach(bounds: Ints, now: Any, tokens: Records, places: Ints) -> int:
-    """At most this many can hold a token after the next step."""
-    count = 1
-    for source in range(now.active + now.arrived):
-        layer, slot = (now.step % 2, source) if source < now.active else (2, source - now.active)
-        cell = places[layer, slot]
-        if not cell or tokens[layer, slot, 0].score >= now.best - now.beam:
-            count += 1 + bounds[cell + 1] - bounds[cell]
-    return int(min(count, len(bounds)))
-
-
-@compiled
 def _advance(
     ring: Shortfalls, until: int, report: bool, graph: SearchGraph, costs: Costs, timing: Timing,
     progress: Records, tokens: Records, places: Ints, slots: Ints, links: Records,
 ) -> None:  # fmt: skip
     now = progress[0]
     now.changed = now.due = False
-    while now.step < until:
-        now.room = _cells_within_reach(graph.move_bounds, now, tokens, places)
-        if now.room > places.shape[1] or now.links + HISTORIES * places.shape[1] > len(links):
-            return
+    while now.step < until and now.links + _LINKS_A_STEP <= len(links):
         row = ring[now.step % len(ring)]
-        _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
+        now.full = not _extend(row, graph, costs, timing.patience, now, tokens, places, slots, links)
+        if now.full:
+            return
         best = _arrive(graph, costs.beam / 4, now, tokens, places, slots)
         _fit_beam(costs.beam, now, tokens[now.step % 2])
         _link_words(now, tokens, links)
@@ -291,10 +304,10 @@ class Search:
         self._history = history
         self._progress = np.zeros(1, _PROGRESS)
         self._now = self._progress[0]
-        self._tokens = np.empty((3, 1, HISTORIES), _TOKEN)  # These grow with the beam, not the grammar.
-        self._places = np.empty((3, 1), np.int32)
-        self._slots = np.empty_like(graph.state)
-        self._links = np.empty(2048, _LINK)
+        self._tokens = np.empty((3, _FIRST_WIDTH, HISTORIES), _TOKEN)  # All grow with the beam alone.
+        self._places = np.empty((3, _FIRST_WIDTH), np.int32)
+        self._slots = np.empty(2 * _FIRST_WIDTH, np.int32)
+        self._links = np.empty(2 * _LINKS_A_STEP, _LINK)
         self.restart(history.end)
 
     def restart(self, step: int, busy: int = 0) -> None:
@@ -314,11 +327,11 @@ class Search:
 
     def advance(self, until: int, report: bool = False) -> None:
         """Take steps toward `until`. Stops early when `due` or, with `report`, when `changed`."""
-        if self._now["room"] > self._places.shape[1]:
-            self._tokens, self._places = (
-                _widened(part, self._now["room"] * 3 // 2) for part in (self._tokens, self._places)
-            )
-        if self._now["links"] + HISTORIES * self._places.shape[1] > len(self._links):
+        if self._now["full"]:
+            width, self._now["full"] = self._places.shape[1] * 3 // 2, False
+            self._tokens, self._places = _widened(self._tokens, width), _widened(self._places, width)
+            self._slots = np.empty(2 << (width - 1).bit_length(), np.int32)
+        if self._now["links"] + _LINKS_A_STEP > len(self._links):
             self._drop_dead_links()
         _advance(
             self._history.shortfalls, until, report, self._graph, self._costs, self._timing,
@@ -416,6 +429,6 @@ class Search:
         for tokens in self._live():
             tokens["link"] = renumbered[tokens["link"]]
         self._now["links"], self._now["link"] = len(kept), renumbered[self._now["link"]]
-        if (wanted := 2 * (len(kept) + HISTORIES * self._places.shape[1])) > len(self._links):
-            self._links = np.empty(wanted * 3 // 2, _LINK)
+        if (wanted := 2 * (len(kept) + _LINKS_A_STEP)) > len(self._links):
+            self._links = np.empty(wanted, _LINK)
         self._links[: len(kept)] = kept
