@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import msgspec
 import msgspec.inspect as types
@@ -16,8 +16,6 @@ from lipwise.text import read_text, resolve_path, suggestion
 
 LARGEST_FILE = 1 << 20
 _NULL = "tag:yaml.org,2002:null"
-
-_Section = TypeVar("_Section", bound=msgspec.Struct)
 
 
 def load_config(path: str | Path) -> Config:
@@ -91,7 +89,7 @@ def _entries(node: yaml.Node, what: str) -> Iterator[tuple[str, yaml.Node, yaml.
         yield key.value, key, value
 
 
-def _section(node: yaml.Node, kind: type[_Section], prefix: str) -> _Section:
+def _section[Section: msgspec.Struct](node: yaml.Node, kind: type[Section], prefix: str) -> Section:
     fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
     values = {}
     for typed, key, value in _entries(node, prefix.rstrip(".") or "the settings"):

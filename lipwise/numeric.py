@@ -1,7 +1,7 @@
 """Array aliases, and how kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,11 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and cache on disk. Sums may be reordered; infinities keep their meaning."""
     kernel = cached_kernel(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-    return cast(_Function, kernel)
+    return cast(Function, kernel)
 
 
 @compiled

@@ -90,7 +90,7 @@ class Speakers:
     biases: Floats
 
     @classmethod
-    def adapt(cls, background: Mixtures, all_sums: Sequence[Floats]) -> "Speakers":
+    def adapt(cls, background: Mixtures, all_sums: Sequence[Floats]) -> Speakers:
         sums, old, variances = np.array(all_sums), background.means, background.variances
         new = (sums[..., :-1] + PRIOR_FRAMES * old) / (sums[..., -1:] + PRIOR_FRAMES)
         weights, biases = (new - old) / variances, ((old**2 - new**2) / variances).sum(axis=2) / 2

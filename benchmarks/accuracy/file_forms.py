@@ -141,7 +141,7 @@ def _encode_sound(output: Any, clip: Clip, form: Form) -> list[Any]:
     channels = np.array(form.remix(sound[round(form.sound_from * form.rate) :]), np.float32)
     layout = "mono" if len(channels) == 1 else "stereo"
     stream = output.add_stream(form.audio_codec, rate=form.rate, layout=layout)
-    stream.bit_rate = 96_000
+    stream.cctx.bit_rate = 96_000
     first = round((form.first_timestamp + form.lead_in + form.sound_from) * form.rate)
     packets = []
     for done in range(0, channels.shape[1], 1024):
@@ -161,9 +161,9 @@ def _encode_pictures(output: Any, clip: Clip, form: Form) -> list[Any]:
     stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS)
     stream.codec_context.thread_count = 1
     if form.video_codec == "libx264":
-        stream.options = {"preset": "ultrafast", "crf": "20", "bf": str(form.b_frames)}
+        stream.cctx.options = {"preset": "ultrafast", "crf": "20", "bf": str(form.b_frames)}
     else:
-        stream.options = {"deadline": "realtime", "cpu-used": "8", "b": "1M"}
+        stream.cctx.options = {"deadline": "realtime", "cpu-used": "8", "b": "1M"}
     if form.rotation or form.mirrored:
         stream.set_display_rotation(form.rotation, hflip=form.mirrored)
     packets = []
@@ -171,7 +171,7 @@ def _encode_pictures(output: Any, clip: Clip, form: Form) -> list[Any]:
         pixels = form.redraw(clip.pictures[np.abs(times - time).argmin()].pixels, time / times[-1])
         pixels = np.rot90(pixels if time >= 0 else np.full_like(pixels, 128), -form.rotation // 90)
         if not stream.codec_context.is_open:
-            stream.height, stream.width = pixels.shape
+            stream.cctx.height, stream.cctx.width = pixels.shape
         frame = _frame(pixels, "yuv420p")
         frame.time_base, frame.pts = (
             Fraction(1, TICKS),

@@ -77,7 +77,7 @@ class Naming:
     """Minus infinity where the best is the enrolled talker's own."""
 
     @classmethod
-    def of(cls, comparisons: Comparisons, count: int) -> "Naming":
+    def of(cls, comparisons: Comparisons, count: int) -> Naming:
         rng, everyone = np.random.default_rng(0), np.arange(len(comparisons.names))
         groups = (
             everyone[:, None] if count == 1 else [rng.permutation(everyone)[:count] for _ in range(_GROUPS)]

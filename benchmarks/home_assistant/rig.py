@@ -38,7 +38,7 @@ def missing() -> str:
 
 
 @contextmanager
-def _process(*command: object, **options: Any) -> Iterator["subprocess.Popen[str]"]:
+def _process(*command: object, **options: Any) -> Iterator[subprocess.Popen[str]]:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, command)), **pipes | options) as child:
         try:
@@ -58,7 +58,7 @@ def namespace() -> Iterator[list[str]]:
 class HomeAssistant:
     """The methods are those of `instance.Instance`."""
 
-    def __init__(self, child: "subprocess.Popen[str]", folder: Path, plan: Json) -> None:
+    def __init__(self, child: subprocess.Popen[str], folder: Path, plan: Json) -> None:
         self._child, self._folder = child, folder
         self.tokens = self.call("boot", str(folder), plan)
 
@@ -94,7 +94,7 @@ def transcript(inside: list[str], port: int, sound: Floats) -> str:
 class Program:
     """A Python module that logs to its standard error."""
 
-    def __init__(self, child: "subprocess.Popen[str]") -> None:
+    def __init__(self, child: subprocess.Popen[str]) -> None:
         self.child, self.log, self._read = child, "", 0
         self._reader = threading.Thread(target=self._listen, daemon=True)
         self._reader.start()

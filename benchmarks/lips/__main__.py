@@ -65,7 +65,7 @@ class Case(NamedTuple):
         return f"{self.system}{' on crema' * (self.files == 'crema')}, {streams}, {self.heard}{view}"
 
     @property
-    def by_ear(self) -> "Case":
+    def by_ear(self) -> Case:
         return self._replace(streams="audio", view="clear", earlier=0)
 
 

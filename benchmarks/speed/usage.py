@@ -27,7 +27,7 @@ class Usage:
     megabytes: float
     output: str
 
-    def then(self, later: "Usage") -> "Usage":
+    def then(self, later: Usage) -> Usage:
         """Of two programs, one after the other."""
         peak = max(self.megabytes, later.megabytes)
         return Usage(self.cpu + later.cpu, self.wall + later.wall, peak, later.output)

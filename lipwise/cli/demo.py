@@ -67,7 +67,7 @@ def _demonstrate(args: argparse.Namespace, ending: Ending) -> int:
     return int(service.failed)
 
 
-def _play_sample(service: "Service") -> None:
+def _play_sample(service: Service) -> None:
     from lipwise.daemon.demo import SAMPLE
     from lipwise.daemon.sources.replay import Replay
 
@@ -84,7 +84,7 @@ def _print(event: Event) -> None:
         print(erase + line, end="" if line.startswith("partial") else "\n", flush=True)
 
 
-def _looped(names: list[str], channel: Channels) -> Iterator["Source"]:
+def _looped(names: list[str], channel: Channels) -> Iterator[Source]:
     from lipwise.daemon.sources.replay import replays
 
     while True:
@@ -93,7 +93,7 @@ def _looped(names: list[str], channel: Channels) -> Iterator["Source"]:
             time.sleep(0.4)
 
 
-def _show_page(service: "Service", sources: Iterable["Source"], args: argparse.Namespace) -> None:
+def _show_page(service: Service, sources: Iterable[Source], args: argparse.Namespace) -> None:
     import webbrowser
 
     from lipwise.daemon.demo.site import Site

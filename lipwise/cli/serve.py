@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _service(config: Config, house_url: str | None, publish: bool) -> Iterator["Service"]:
+def _service(config: Config, house_url: str | None, publish: bool) -> Iterator[Service]:
     from lipwise.daemon.start import configured
 
     if house_url is None:

@@ -68,7 +68,7 @@ class Engine:
     """Reads anyone's lips, for a model of English phones."""
 
     @classmethod
-    def load(cls, config: Config) -> "Engine":
+    def load(cls, config: Config) -> Engine:
         model = load_model(config)
         model.frames_kept(config.frames)
         profile = Profile.existing(config.profile) if config.profile else None
@@ -135,13 +135,13 @@ class Engine:
             name = file if isinstance(file, str | Path) else "the input"
             raise LipwiseError(f"{name}: the file has no sound track, and no lip model is in use")
 
-    def with_grammar(self, grammar: Grammar) -> "Engine":
+    def with_grammar(self, grammar: Grammar) -> Engine:
         return replace(self, vocabulary=Vocabulary.of(grammar, self.model, self.config, self.vocabulary))
 
-    def read_grammar(self, path_or_name: str | Path) -> "Engine":
+    def read_grammar(self, path_or_name: str | Path) -> Engine:
         return self.with_grammar(load_grammar(path_or_name, _known_words(self.model)))
 
-    def parse_grammar(self, text: str) -> "Engine":
+    def parse_grammar(self, text: str) -> Engine:
         return self.with_grammar(parse_grammar(text, _known_words(self.model)))
 
     def save_learned(self) -> None:

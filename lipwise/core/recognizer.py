@@ -58,7 +58,7 @@ class Recognizer:
         self._decoder = Decoder(engine.model, engine.vocabulary, engine.config)
 
     @cached_property
-    def _tracker(self) -> "MouthTracker":
+    def _tracker(self) -> MouthTracker:
         from lipwise.features.tracking import MouthTracker
 
         return MouthTracker()

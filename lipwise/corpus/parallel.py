@@ -4,16 +4,13 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from joblib.externals.loky import get_reusable_executor
 from tqdm import tqdm
 
 from lipwise.errors import LipwiseError
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 CLUSTER_WAIT = 10
 """Seconds, for the scheduler and then for its first worker."""
@@ -45,13 +42,15 @@ def workers(scheduler: str | None = None) -> Iterator[None]:
         yield
 
 
-def map_files(function: Callable[[_Item], _Result], items: Sequence[_Item], label: str) -> Iterator[_Result]:
+def map_files[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], label: str
+) -> Iterator[Result]:
     """Results in the order of `items`. `workers` says where the work runs."""
     results = joblib.Parallel(return_as="generator")(joblib.delayed(function)(item) for item in items)
     yield from tqdm(results, label, len(items), leave=False, delay=2, disable=None)
 
 
-def map_shared(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def map_shared[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """On threads, for work whose inputs are too large to send to another process."""
     return list(joblib.Parallel(-1, "threading")(joblib.delayed(function)(item) for item in items))
 
@@ -68,9 +67,9 @@ def _run(job: bytes, item: object) -> Any:
         return error
 
 
-def map_job(
-    job: Callable[[_Item], _Result], items: Sequence[_Item], label: str
-) -> Iterator[_Result | LipwiseError]:
+def map_job[Item, Result](
+    job: Callable[[Item], Result], items: Sequence[Item], label: str
+) -> Iterator[Result | LipwiseError]:
     """`map_files` for a job that holds engines and noises, which a worker then unpacks only once.
 
     Workers so use the caller's very model, grammar and profile, and need only be able to read the media.

@@ -57,7 +57,7 @@ class Recordings:
         self._last_run = datetime.now(UTC)
         self._lock = threading.Lock()
 
-    def open(self, source: str) -> "Recorder":
+    def open(self, source: str) -> Recorder:
         with self._lock:
             self._last_run = max(datetime.now(UTC), self._last_run + timedelta(milliseconds=1))
             recorder = Recorder(self, f"{self._last_run:%Y%m%dT%H%M%S.%f}"[:-3] + "Z", source)
@@ -196,7 +196,7 @@ class _Part:
         frame.pts = clock - self._start
         self._mux(self._sound.encode(frame))
 
-    def _mux(self, packets: "list[av.Packet[Any]]") -> None:
+    def _mux(self, packets: list[av.Packet[Any]]) -> None:
         self.size += sum(packet.size for packet in packets)
         self._container.mux(packets)
 

@@ -39,7 +39,7 @@ class Service:
     """`run` holds the calling thread. The other methods are for any thread. Warm the engine first."""
 
     def __init__(
-        self, engine: Engine, publisher: "Publisher | None" = None, recordings: "Recordings | None" = None
+        self, engine: Engine, publisher: Publisher | None = None, recordings: Recordings | None = None
     ) -> None:
         self.engine = engine
         """Set another with the same model, and each stream takes up its grammar between utterances."""

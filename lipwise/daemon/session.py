@@ -24,7 +24,7 @@ Step = Callable[[Stream], list[SpeechEvent]]
 class Session:
     """Made by `Service.open`, and safe to use from any thread."""
 
-    def __init__(self, service: "Service", stream: Stream, now: Callable[[], Seconds], dated: bool) -> None:
+    def __init__(self, service: Service, stream: Stream, now: Callable[[], Seconds], dated: bool) -> None:
         self.stream = stream
         self.on_result: Callable[[Final | Rejected], None] = lambda result: None
         self.on_wake: Callable[[Wake], None] = lambda wake: None

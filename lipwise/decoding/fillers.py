@@ -28,7 +28,7 @@ class Fillers:
     chains: Mapping[str, Sequence[Chain]]
 
     @classmethod
-    def of(cls, typed: Sequence[str] | None, units: Units) -> "Fillers":
+    def of(cls, typed: Sequence[str] | None, units: Units) -> Fillers:
         """Of the English ones, a model gets those that it can say. A user's own may open or close."""
         lists: Sequence[Sequence[str]] = (english.OPENINGS, english.CLOSINGS, english.HESITATIONS)
         if typed is not None:

@@ -64,7 +64,11 @@ class Cues:
     def push(self, audio: Floats, heights: Floats, lips: Floats) -> Floats:
         heard, seen, peaks = posteriors(audio), posteriors(lips), heights.copy()
         _hold_peaks(peaks, self._decay, self._peak)
-        shares = [(heard * heard).sum(axis=1), (seen * seen).sum(axis=1), (heard * seen).sum(axis=1)]
+        shares: list[Floats] = [
+            (heard * heard).sum(axis=1),
+            (seen * seen).sum(axis=1),
+            (heard * seen).sum(axis=1),
+        ]
         # Where the streams plainly differ, a fitted weighting would blame the sound. `Synchrony` judges that.
         shares[2] = np.maximum(shares[2], _LEAST_AGREEMENT * np.sqrt(shares[0] * shares[1]))
         shares += [heard[:, SILENCE], seen[:, SILENCE]]

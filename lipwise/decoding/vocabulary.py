@@ -29,15 +29,15 @@ class Vocabulary:
     fillers: Fillers
     rivals: Rivals
     calibration: Calibration
-    wake: "Vocabulary | None" = None
-    priority: Mapping[str, "Vocabulary"] = field(default_factory=dict)
+    wake: Vocabulary | None = None
+    priority: Mapping[str, Vocabulary] = field(default_factory=dict)
     meaning: Meaning | None = None
     """Of a priority phrase, in the grammar that it was taken from."""
 
     @classmethod
     def of(
-        cls, grammar: Grammar, model: Model, config: Config | None = None, earlier: "Vocabulary | None" = None
-    ) -> "Vocabulary":
+        cls, grammar: Grammar, model: Model, config: Config | None = None, earlier: Vocabulary | None = None
+    ) -> Vocabulary:
         """A priority command that `grammar` lacks is kept from the `earlier` vocabulary."""
         config, units = config or Config(), model.units
         fillers, rivals = (

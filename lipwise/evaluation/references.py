@@ -60,7 +60,7 @@ class Extras:
     priority: Sequence[Grammar] = ()
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary) -> "Extras":
+    def of(cls, vocabulary: Vocabulary) -> Extras:
         wake, fillers = vocabulary.wake, vocabulary.fillers
         return cls(
             wake.grammar if wake else None,
@@ -151,7 +151,7 @@ class Expected:
     """In order. A file of other talk, or of noise, has none."""
 
     @classmethod
-    def of(cls, row: Row, grammar: Grammar, extras: Extras = NO_EXTRAS) -> "Expected":
+    def of(cls, row: Row, grammar: Grammar, extras: Extras = NO_EXTRAS) -> Expected:
         """Slots that the manifest does not label are those that the grammar gives its text."""
         said = _spelt(row.words, grammar.words)
         rest = said[extras.wake_length(said) :]

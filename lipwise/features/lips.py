@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -144,7 +145,7 @@ class LipFrontEnd:
         frames = np.zeros((len(now), self._width * (1 + len(TIME_CONSTANTS))), np.float32)
         seen = qualities > 0
         edges = [*np.flatnonzero(np.diff(seen, prepend=~seen[:1])).tolist(), len(now)]
-        for run in map(slice, edges, edges[1:]):
+        for run in starmap(slice, pairwise(edges)):
             if not seen[run.start]:
                 self._deltas = []  # A face that is found again starts with no past.
                 continue

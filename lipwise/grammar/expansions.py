@@ -1,7 +1,7 @@
 """The parts that a grammar's rules are made of. A plain `str` is one spoken word."""
 
 from collections.abc import Collection
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from lipwise.errors import LipwiseError
 from lipwise.lexicon.wording import NULL, VOID, Choice, Series
@@ -15,7 +15,7 @@ __all__ = [
 class Repeat(NamedTuple):
     """Once or more."""
 
-    part: "Expansion"
+    part: Expansion
 
 
 class RuleReference(NamedTuple):
@@ -26,7 +26,7 @@ class RuleReference(NamedTuple):
 class Tagged(NamedTuple):
     """Fills `slot` with `value` or, where that is None, with the words of `part`."""
 
-    part: "Expansion"
+    part: Expansion
     slot: str
     value: str | None = None
     is_name: bool = False
@@ -36,7 +36,7 @@ class Tagged(NamedTuple):
 class Written(NamedTuple):
     """Words that stand for a piece of text: "wi fi plug two" for Wi-Fi Plug 2."""
 
-    part: "Expansion"
+    part: Expansion
     text: str
     is_name: bool = False
     """Its value is text, even if it looks like a number."""
@@ -47,13 +47,13 @@ class Written(NamedTuple):
 class Number(NamedTuple):
     """Any number of a range. Which one is worked out from the words."""
 
-    part: "Expansion"
+    part: Expansion
     width: int = 0
     """Digits, where it is written with leading zeros."""
     joined: bool = False
 
 
-Expansion: TypeAlias = (
+type Expansion = (
     str | Series["Expansion"] | Choice["Expansion"] | Repeat | RuleReference | Tagged | Written | Number
 )
 

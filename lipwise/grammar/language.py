@@ -67,7 +67,7 @@ class Grammar:
         """The public rules' names, in order. A list of phrases has none."""
         return tuple(name for name, _ in self.rules.public if name is not None)
 
-    def of_intent(self, name: str) -> "Grammar | None":
+    def of_intent(self, name: str) -> Grammar | None:
         """One public rule alone, or None. Letter case counts only between names that differ by no more."""
         if (intent := match_name(name, self.intents)) is None:
             return None
@@ -76,7 +76,7 @@ class Grammar:
         grammar.name = self.name
         return grammar
 
-    def sample(self, rng: "np.random.Generator") -> tuple[str, ...]:
+    def sample(self, rng: np.random.Generator) -> tuple[str, ...]:
         """A random sentence of one word or more: at each node, an arc or the end is drawn by its weight."""
         words: list[str] = []
         node = 0

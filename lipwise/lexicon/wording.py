@@ -1,23 +1,23 @@
 """The ways to say something, as series and choices of words. A plain `str` is one spoken word."""
 
 from collections.abc import Container
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-Part = TypeVar("Part", covariant=True)
+Part = TypeVar("Part", covariant=True)  # mypy infers no covariance for a named tuple.
 
 
-class Series(NamedTuple, Generic[Part]):
+class Series(NamedTuple, Generic[Part]):  # noqa: UP046
     parts: tuple[Part, ...]
 
 
-class Choice(NamedTuple, Generic[Part]):
+class Choice(NamedTuple, Generic[Part]):  # noqa: UP046
     """Where a sentence fits several options, the heaviest gives its meaning, and then the earliest."""
 
     options: tuple[Part, ...]
     log_weights: tuple[float, ...] | None = None
 
 
-Wording: TypeAlias = str | Series["Wording"] | Choice["Wording"]
+type Wording = str | Series[Wording] | Choice[Wording]
 
 NULL: Series[str] = Series(())
 VOID: Choice[str] = Choice(())

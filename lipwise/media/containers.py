@@ -95,7 +95,7 @@ class MediaBytes:
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         try:
             return self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):
+        except OSError, ValueError, OverflowError:
             return -1  # A damaged index points anywhere, and FFmpeg can often go on without it.
 
     def tell(self) -> int:

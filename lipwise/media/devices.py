@@ -9,7 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from lipwise.errors import LipwiseError
 from lipwise.events import DeviceState
@@ -25,10 +25,8 @@ GIVE_UP_OPENING: Seconds = 10.0
 RETRY: Seconds = 1.5
 MOST_HUNG_THREADS = 16
 
-_Delivery = TypeVar("_Delivery")
 
-
-class Device(ABC, Generic[_Delivery]):
+class Device[Delivery](ABC):
     """No method but `_read` calls a driver, so a driver that hangs holds up nothing else."""
 
     KIND: ClassVar[str]
@@ -38,7 +36,7 @@ class Device(ABC, Generic[_Delivery]):
         self.state: DeviceState = "opening"
         self.problem = ""
         self.dropped = 0
-        self._queue: deque[_Delivery] = deque(maxlen=capacity)
+        self._queue: deque[Delivery] = deque(maxlen=capacity)
         self._arrival = threading.Condition()
         self._closed = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -49,7 +47,7 @@ class Device(ABC, Generic[_Delivery]):
     def _read(self) -> None:
         """Opens the device and delivers from it while `_is_wanted`. Raises LipwiseError when it fails."""
 
-    def _interrupt(self) -> None:
+    def _interrupt(self) -> None:  # noqa: B027
         """Ends a `_read` that hangs, where that can be done."""
 
     def __enter__(self) -> Self:
@@ -62,7 +60,7 @@ class Device(ABC, Generic[_Delivery]):
         self._interrupt()
         self._threads[-1].join(0.15)
 
-    def take(self, wait: Seconds = 0.0) -> list[_Delivery]:
+    def take(self, wait: Seconds = 0.0) -> list[Delivery]:
         """All that has arrived, oldest first. It also looks for a stall, so call it often."""
         with self._arrival:
             if wait and not self._queue:
@@ -80,7 +78,7 @@ class Device(ABC, Generic[_Delivery]):
             self._start_thread()
         return taken
 
-    def _deliver(self, delivery: _Delivery) -> None:
+    def _deliver(self, delivery: Delivery) -> None:
         """When the queue is full, the oldest goes."""
         with self._arrival:
             self.dropped += len(self._queue) == self._queue.maxlen

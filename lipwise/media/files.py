@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -24,8 +24,6 @@ MOST_WAITING_BLOCKS = 60
 """How much sound is held while pictures are awaited. Past it, they have a hole or have ended."""
 _EXACT_DURATION = ("mov", "matroska", "flac", "aiff", "asf")
 """Formats that state their length. For most others FFmpeg estimates it."""
-
-_Stream = TypeVar("_Stream", av.AudioStream, av.VideoStream)
 
 
 def read_media(
@@ -67,7 +65,9 @@ def read_sound(path: str | Path) -> Floats:
     )
 
 
-def _main_stream(streams: Sequence[_Stream], kind: str) -> _Stream | None:
+def _main_stream[Stream: (av.AudioStream, av.VideoStream)](
+    streams: Sequence[Stream], kind: str
+) -> Stream | None:
     tracks = [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
     readable = [stream for stream in tracks if stream.codec_context is not None]
     if tracks and not readable:
@@ -127,7 +127,7 @@ class _Reader:
         ends = [((p.pts or 0) + (p.duration or 0)) * p.time_base for p in self._last_packets.values()]
         return max(ends) < (self._container.duration or 0) / av.time_base - 0.3
 
-    def _packets(self) -> "Iterator[av.Packet[Any]]":
+    def _packets(self) -> Iterator[av.Packet[Any]]:
         try:
             yield from (packet for packet in self._container.demux() if packet.size)
         except av.FFmpegError:

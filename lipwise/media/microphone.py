@@ -35,7 +35,7 @@ class CapturedBlock:
 class _Raw(NamedTuple):
     arrived: float
     serial: int
-    converter: "Converter"
+    converter: Converter
     payload: bytes
 
 

@@ -46,7 +46,7 @@ def server_sources(server: dict[str, Any]) -> list[dict[str, Any]]:
             capture_output=True,
             timeout=3,
         ).stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return []
     found = re.findall(r"^\tName: (.*)\n\tDescription: (.*)", listing, re.MULTILINE)
     return [server | {"name": name, "description": description} for name, description in found]

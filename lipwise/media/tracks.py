@@ -41,10 +41,10 @@ class Track(ABC):
         stream.codec_context.thread_count = 1
 
     @abstractmethod
-    def add(self, packet: "av.Packet[Any] | None") -> None:
+    def add(self, packet: av.Packet[Any] | None) -> None:
         """None ends the track."""
 
-    def _decode(self, packet: "av.Packet[Any] | None") -> list[Any]:
+    def _decode(self, packet: av.Packet[Any] | None) -> list[Any]:
         try:
             return self.stream.decode(packet)
         except av.FFmpegError:
@@ -76,7 +76,7 @@ class SoundTrack(Track):
         self._decoded_seconds = 0.0
         self._resampled: Floats = np.empty(0, np.float32)
 
-    def add(self, packet: "av.Packet[Any] | None") -> None:
+    def add(self, packet: av.Packet[Any] | None) -> None:
         for frame in self._decode(packet):
             self._place(frame)
         if packet is None:
@@ -153,7 +153,7 @@ class PictureTrack(Track):
         self._in_decoding_order = stream.container.format.name == "avi"  # It stores no times of display.
         self._quarter_turns: int | None = None
 
-    def add(self, packet: "av.Packet[Any] | None") -> None:
+    def add(self, packet: av.Packet[Any] | None) -> None:
         self._packets.append(packet)
         self._waiting_bytes += _footprint(packet)
 
@@ -202,5 +202,5 @@ def _quarter_turns(frame: av.VideoFrame) -> int:
     return turns
 
 
-def _footprint(packet: "av.Packet[Any] | None") -> int:
+def _footprint(packet: av.Packet[Any] | None) -> int:
     return 1024 + (0 if packet is None else packet.size)

@@ -15,14 +15,14 @@ class Projection:
     bias: Floats
 
     @classmethod
-    def of(cls, weights: Floats, bias: Floats) -> "Projection":
+    def of(cls, weights: Floats, bias: Floats) -> Projection:
         """From arrays of any layout and precision."""
         return cls(np.ascontiguousarray(weights, np.float32), np.ascontiguousarray(bias, np.float32))
 
     def __call__(self, rows: Floats) -> Floats:
         return affine(rows, self.weights, self.bias)
 
-    def after_standardising(self, centre: Floats, spread: Floats) -> "Projection":
+    def after_standardising(self, centre: Floats, spread: Floats) -> Projection:
         """The same map, for rows that have not yet had `centre` taken away and been divided by `spread`."""
         return Projection.of(self.weights / spread[:, None], self.bias - centre / spread @ self.weights)
 

@@ -115,7 +115,7 @@ class Model:
         storage.save(folder, described, arrays, "model")
 
     @classmethod
-    def load(cls, folder: Path = BUNDLED) -> "Model":
+    def load(cls, folder: Path = BUNDLED) -> Model:
         described, arrays, checksum = storage.load(folder, _Description, "model")
         lips, scorer, common = (storage.section(arrays, name) for name in ("lips", "scorer", "common_words"))
         try:

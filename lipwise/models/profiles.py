@@ -102,7 +102,7 @@ class Profile:
     """The name of its folder, which another system or format 1 may have spelt in its own way."""
 
     @classmethod
-    def named(cls, name: str) -> "Profile":
+    def named(cls, name: str) -> Profile:
         """An enrolled person whatever the letter case and the apostrophe, or else a new one."""
         name = unicodedata.normalize("NFC", name)
         if not _is_name(name):
@@ -113,7 +113,7 @@ class Profile:
         return next((known for known in cls.all() if _as_typed(known.name) == _as_typed(name)), cls(name))
 
     @classmethod
-    def existing(cls, name: str) -> "Profile":
+    def existing(cls, name: str) -> Profile:
         if (profile := cls.named(name)) not in (known := cls.all()):
             names = ", ".join(other.name for other in known) or "no one"
             raise LipwiseError(
@@ -122,10 +122,10 @@ class Profile:
         return profile
 
     @classmethod
-    def all(cls) -> list["Profile"]:
+    def all(cls) -> list[Profile]:
         try:
             folders = sorted(path.name for path in profiles_folder().iterdir())
-        except (OSError, LipwiseError):
+        except OSError, LipwiseError:
             return []
         found = (cls(unicodedata.normalize("NFC", unquote(f)), f) for f in folders if not f.startswith("."))
         return [profile for profile in found if any(map(profile.has, PARTS))]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, cast, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -24,8 +24,6 @@ _LONGEST_WAIT = 60  # seconds, for another writer
 
 Arrays = dict[str, NDArray[Any]]
 Kind = Literal["model", "voice model", "profile", "part of a model"]
-_Description = TypeVar("_Description")
-_Part = TypeVar("_Part")
 
 _FORMAT_1_KINDS: dict[str, Kind] = {"tuning": "model", "candidates": "voice model", "model": "profile"}
 """Format 1 records no kind, but each kind's description has a field that the others lack."""
@@ -35,10 +33,10 @@ class _Version(msgspec.Struct):
     format_version: int
 
 
-class _Envelope(_Version, Generic[_Description], kw_only=True):
+class _Envelope[Description](_Version, kw_only=True):
     kind: str | None = None
     checksum: str
-    description: _Description
+    description: Description
 
 
 def _kind_of(text: bytes) -> str:
@@ -64,7 +62,7 @@ def check_destination(folder: Path, kind: Kind) -> None:
         return
     except OSError as error:
         raise LipwiseError(f"{folder}: cannot write here: {error.strerror}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         if kind == "profile":  # Nothing else belongs in its folder, and enrolling is how it is mended.
             return
         found = f"{DESCRIPTION_FILE} that is damaged or not from Lipwise"
@@ -129,9 +127,9 @@ def save(
         raise LipwiseError(f"{folder}: cannot lock it for writing: {error}") from error
 
 
-def _read(
-    folder: Path, schema: type[_Description], kind: Kind, retries: int = 3
-) -> tuple[_Envelope[_Description], bytes]:
+def _read[Description](
+    folder: Path, schema: type[Description], kind: Kind, retries: int = 3
+) -> tuple[_Envelope[Description], bytes]:
     text = (folder / DESCRIPTION_FILE).read_bytes()
     if (version := msgspec.json.decode(text, type=_Version).format_version) > FORMAT_VERSION:
         raise LipwiseError(f"{folder}: format version {version} needs a newer Lipwise")
@@ -146,9 +144,9 @@ def _read(
     return _read(folder, schema, kind, retries - 1)  # A writer may have come between the two reads.
 
 
-def load(
-    folder: Path, schema: type[_Description], kind: Kind = "part of a model"
-) -> tuple[_Description, Arrays, str]:
+def load[Description](
+    folder: Path, schema: type[Description], kind: Kind = "part of a model"
+) -> tuple[Description, Arrays, str]:
     """The description, checked against `schema`; the arrays; and their checksum."""
     try:
         envelope, content = _read(folder, schema, kind)
@@ -184,7 +182,7 @@ def flatten(part: Any) -> Arrays:
     return arrays
 
 
-def rebuild(kind: type[_Part], arrays: Arrays) -> _Part:
+def rebuild[Part](kind: type[Part], arrays: Arrays) -> Part:
     """The reverse of `flatten`. Half-precision arrays come back in single precision."""
 
     def value(name: str, inner: Any) -> Any:
@@ -194,5 +192,5 @@ def rebuild(kind: type[_Part], arrays: Arrays) -> _Part:
 
     if get_origin(kind) is tuple:
         count = len({name.partition(".")[0] for name in arrays})
-        return cast(_Part, tuple(value(str(i), get_args(kind)[0]) for i in range(count)))
+        return cast(Part, tuple(value(str(i), get_args(kind)[0]) for i in range(count)))
     return kind(**{field.name: value(field.name, field.type) for field in fields(cast(Any, kind))})

@@ -32,7 +32,7 @@ class WordTree:
     @classmethod
     def of(
         cls, log_priors: Mapping[str, float], chains: Mapping[str, Sequence[Chain]], skippable: Flags
-    ) -> "WordTree":
+    ) -> WordTree:
         """Words without a chain are left out."""
         words = [word for word in log_priors if word in chains]
         forms = [chain for word in words for chain in chains[word]]

@@ -45,7 +45,7 @@ def _pair_sums(x: Ints, y: Ints, bins: int, class_ends: Ints, n_log_n: Floats) -
             pooled[cell] += within[cell]
             within[cell] = 0
         start = end
-    return n_log_n[pooled].sum(), by_class
+    return float(n_log_n[pooled].sum()), by_class
 
 
 class Histograms:

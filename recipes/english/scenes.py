@@ -32,16 +32,16 @@ class Scene:
     voices: Ints
 
     @classmethod
-    def silent(cls, sound: Floats) -> "Scene":
+    def silent(cls, sound: Floats) -> Scene:
         return cls(sound, np.array([SILENCE]), np.array([float(len(sound))]), np.zeros(1, int))
 
     @classmethod
-    def joined(cls, parts: Sequence["Scene"]) -> "Scene":
+    def joined(cls, parts: Sequence[Scene]) -> Scene:
         return cls(
             *(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True))
         )
 
-    def cut(self, start: Samples, end: Samples) -> "Scene":
+    def cut(self, start: Samples, end: Samples) -> Scene:
         bounds = np.append(0, np.cumsum(self.lengths))
         lengths = np.diff(np.clip(bounds, start, end))
         kept = lengths > 0

@@ -101,4 +101,5 @@ def test_likelihoods_and_viterbi_paths_match_hmmlearn():
         scores[:, chain], reference._compute_log_likelihood(projected), rtol=1e-3, atol=0.02
     )
     scores[:, 0] = -1e9
+    scores[:, chain[-1]] += np.log(2)  # With no way out of its last state, hmmlearn stays there for free.
     np.testing.assert_array_equal(graph.state[align(graph, scores)], chain[reference.predict(projected)])

@@ -197,7 +197,7 @@ def test_a_moving_head_is_followed(clip, fps):
 def test_other_light_neither_moves_the_crop_nor_is_hidden_in_it(clip, light, start):
     mouths = track(clip[:start] + [noisy(frame * light, 1.5, n) for n, frame in enumerate(clip[start:])])
     references = track(clip)
-    assert max(map(error, mouths, references)) < 1.5
+    assert max(map(error, mouths, references, strict=True)) < 1.5
     assert mouths[-1].crop.mean() < 0.85 * references[-1].crop.mean()
 
 
@@ -280,7 +280,7 @@ def test_a_cut_to_another_talker_places_the_crop_afresh(clip, talkers):
 def test_the_crop_does_not_drift(clip):
     period = 2 * len(clip) - 2
     mouths = track(looped(clip, 40 * period), fps=15)
-    assert max(map(error, mouths[-period:], mouths[2 * period :])) < 0.7
+    assert max(map(error, mouths[-period:], mouths[2 * period :], strict=False)) < 0.7
 
 
 def test_trackers_in_threads_give_the_same_crops(talkers):

@@ -42,7 +42,7 @@ class Server:
     token: str = field(repr=False)
 
     @classmethod
-    def at(cls, url: str) -> "Server":
+    def at(cls, url: str) -> Server:
         """An error does not repeat the URL, which may hold a secret."""
         try:
             parts = urlsplit(url)
@@ -61,7 +61,7 @@ class Server:
         return cls(url.rstrip("/").removesuffix("/api/websocket"), token)
 
     @contextmanager
-    def visit(self) -> Iterator["Visit"]:
+    def visit(self) -> Iterator[Visit]:
         parts = urlsplit(self.url)
         scheme, port = ("wss", 443) if parts.scheme in ("https", "wss") else ("ws", 80)
         try:
@@ -81,7 +81,7 @@ class Server:
         except (OSError, WebSocketException) as error:
             reason = str(getattr(error, "strerror", None) or error).replace(self.token, "...")
             raise Unreachable(f"cannot reach Home Assistant at {self.url}: {reason:.200}") from None
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             raise Unreachable(f"what answers at {self.url} does not speak as Home Assistant does") from None
 
 

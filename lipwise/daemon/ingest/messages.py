@@ -54,7 +54,7 @@ class Crop(msgspec.Struct):
     quality: Annotated[float, msgspec.Meta(ge=0, le=1)]
 
     @classmethod
-    def of(cls, mouth: Mouth) -> "Crop":
+    def of(cls, mouth: Mouth) -> Crop:
         pixels = None if mouth.crop is None else mouth.crop.tobytes()
         return cls(int(mouth.time), pixels, min(max(float(mouth.quality), 0.0), 1.0))
 

@@ -88,7 +88,7 @@ class Sender:
             )
         try:
             reply: Reply = _replies.decode(self._socket.recv())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise StreamLost(f"{self._address} is not a Lipwise server's --ingest") from None
         if isinstance(reply, Closed) and reply.problem:
             self.is_open = False

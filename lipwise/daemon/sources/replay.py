@@ -85,7 +85,7 @@ def _has_sound_track(path: Path) -> bool:
         if path.is_file():
             with path.open("rb") as file, MediaBytes(file).open() as container:
                 return bool(container.streams.audio)
-    except (LipwiseError, OSError):
+    except LipwiseError, OSError:
         pass
     return True
 

@@ -91,7 +91,7 @@ def _default_address() -> tuple[str, Keys | None]:
         return f"ipc://{file}", None
     try:
         address, public, secret = file.read_bytes().split()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise LipwiseError("no daemon has been started by this user") from None
     return address.decode(), Keys(public, secret, frozenset([public]))
 
@@ -119,7 +119,7 @@ def _bound_by_default() -> Iterator[Socket]:
 
 
 @contextmanager
-def serving(service: "Service", address: str | None, keys: Keys | None) -> Iterator[str | None]:
+def serving(service: Service, address: str | None, keys: Keys | None) -> Iterator[str | None]:
     """Answers in a thread of its own, so that compiling a grammar holds up no result. Gives the address."""
     from lipwise.daemon.pause_memory import PauseMemory  # `ctl` has no use for what that imports.
 
@@ -147,7 +147,7 @@ def serving(service: "Service", address: str | None, keys: Keys | None) -> Itera
             thread.join(0.4)
 
 
-def _serve(socket: Socket, service: "Service", memory: "PauseMemory", done: threading.Event) -> None:
+def _serve(socket: Socket, service: Service, memory: PauseMemory, done: threading.Event) -> None:
     while not done.is_set():
         if socket.poll(300):
             frames = socket.recv_multipart()
@@ -158,7 +158,7 @@ def _serve(socket: Socket, service: "Service", memory: "PauseMemory", done: thre
                 socket.send_multipart([*frames[:envelope], msgspec.json.encode(reply)])
 
 
-def answer(service: "Service", memory: "PauseMemory", message: bytes) -> Reply:
+def answer(service: Service, memory: PauseMemory, message: bytes) -> Reply:
     try:
         request = msgspec.json.decode(message, type=Request)
     except (ValueError, RecursionError) as error:
@@ -176,7 +176,7 @@ def answer(service: "Service", memory: "PauseMemory", message: bytes) -> Reply:
 _COMMANDS = "status, pause, resume and grammar"
 
 
-def _obey(service: "Service", memory: "PauseMemory", request: Request) -> None:
+def _obey(service: Service, memory: PauseMemory, request: Request) -> None:
     match request:
         case AskStatus():
             pass

@@ -20,7 +20,7 @@ class Keys:
     trusted: frozenset[bytes]
 
     @classmethod
-    def load(cls, key: str | Path, trust: str | Path) -> "Keys":
+    def load(cls, key: str | Path, trust: str | Path) -> Keys:
         """`key` is our .key_secret file; `trust` is a .key file, or a folder of them."""
         public, secret = _read(Path(key))
         if secret is None:
@@ -63,7 +63,7 @@ def _read(file: Path) -> tuple[bytes, bytes | None]:
         public, secret = load_certificate(file)
     except OSError as error:
         raise LipwiseError(f"{file}: {error.strerror or 'no such file'}") from None
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         public, secret = b"", None
     if len(public) != 40 or len(secret or public) != 40:
         raise LipwiseError(f"{file} is not a key from `lipwise keygen`")

@@ -31,7 +31,7 @@ def subscribe(
     keys: Keys | None = None,
     timeout: float | None = None,
     max_age: float | None = MAX_AGE,
-) -> Generator[Event, None, None]:
+) -> Generator[Event]:
     """Events of the given topics, or of all, from when iteration starts. It outlasts a daemon's restart.
 
     Raises TimeoutError after `timeout` seconds with no event. A `Final` or `Wake` that was said over
@@ -51,7 +51,7 @@ async def subscribe_async(
     keys: Keys | None = None,
     timeout: float | None = None,
     max_age: float | None = MAX_AGE,
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[Event]:
     """`subscribe` for asyncio."""
     from zmq.asyncio import Socket as AsyncSocket
 

@@ -54,7 +54,7 @@ class Sighting(NamedTuple):
 
 
 @cache
-def _cascade() -> "cv2.CascadeClassifier":
+def _cascade() -> cv2.CascadeClassifier:
     file = Path(haarcascades) / "haarcascade_frontalface_alt2.xml"
     if not (file.is_file() and hasattr(cv2, "CascadeClassifier")):  # OpenCV's packages overwrite each other.
         raise LipwiseError(

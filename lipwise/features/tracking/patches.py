@@ -23,16 +23,16 @@ class Pose(NamedTuple):
     def at(self, point: complex) -> complex:
         return self.origin + self.axis * point
 
-    def moved(self, shift: complex, turn: complex = 1) -> "Pose":
+    def moved(self, shift: complex, turn: complex = 1) -> Pose:
         """`shift` is in face widths; `turn` scales and rolls about the new origin."""
         return Pose(self.at(shift), self.axis * turn)
 
-    def toward(self, other: "Pose", share: float) -> "Pose":
+    def toward(self, other: Pose, share: float) -> Pose:
         return Pose(
             self.origin + share * (other.origin - self.origin), self.axis + share * (other.axis - self.axis)
         )
 
-    def distance(self, other: "Pose") -> float:
+    def distance(self, other: Pose) -> float:
         """In face widths."""
         return abs(other.origin - self.origin) / abs(self.axis)
 

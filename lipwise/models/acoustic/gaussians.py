@@ -30,7 +30,7 @@ class GaussianScorer:
         """Log likelihoods (frames, states)."""
         return self.projected_scores(self.project(frames))
 
-    def open(self) -> "GaussianScorer":
+    def open(self) -> GaussianScorer:
         """It keeps nothing between frames, so every stream can use the same one."""
         return self
 

@@ -48,7 +48,7 @@ class Network:
         (expand, into), (contract, out_of) = _quantised(self.expand, 1), _quantised(self.contract, 2)
         return expand, self.expand_bias / into, into * into * out_of, contract
 
-    def open(self) -> "NetworkStream":
+    def open(self) -> NetworkStream:
         return NetworkStream(self)
 
 

@@ -29,11 +29,11 @@ class LipStatistics:
     """(features, features)"""
 
     @classmethod
-    def empty(cls, states: int, features: int) -> "LipStatistics":
+    def empty(cls, states: int, features: int) -> LipStatistics:
         return cls(*(np.zeros(shape, np.float32) for shape in (states, (states, features), (features,) * 2)))
 
     @classmethod
-    def total(cls, parts: Sequence["LipStatistics"]) -> "LipStatistics":
+    def total(cls, parts: Sequence[LipStatistics]) -> LipStatistics:
         return cls(
             *(np.sum(arrays, axis=0) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
         )

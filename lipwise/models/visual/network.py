@@ -82,5 +82,5 @@ class LipNetwork:
         storage.save(folder, "lips of strangers", arrays | halved)
 
     @classmethod
-    def load(cls, folder: Path = BUNDLED_LIPS) -> "LipNetwork":
+    def load(cls, folder: Path = BUNDLED_LIPS) -> LipNetwork:
         return storage.rebuild(cls, storage.load(folder, str)[1])

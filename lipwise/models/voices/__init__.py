@@ -61,7 +61,7 @@ class Voiceprint:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Voiceprint":
+    def from_arrays(cls, arrays: Arrays) -> Voiceprint:
         try:
             checksum = arrays["model"].tobytes().decode()
             vectors = arrays["network"], arrays["mixture"]
@@ -79,7 +79,7 @@ class VoiceModel:
     """Voiceprints hold only for the encoder that made them. Empty until the model is saved and loaded."""
 
     @classmethod
-    def load(cls, folder: Path | None = None) -> "VoiceModel":
+    def load(cls, folder: Path | None = None) -> VoiceModel:
         """The bundled model, unless given the folder of another."""
         description, stored, checksum = storage.load(folder or BUNDLED, VoiceDescription, "voice model")
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
@@ -169,7 +169,7 @@ class Verifier:
             self._enrolled = model.whiten(voice.vectors for voice in prints.values())
             self._people = model.cosines(self._enrolled, self._enrolled).neighbourhoods().diagonal()
 
-    def listen(self) -> "Listener":
+    def listen(self) -> Listener:
         """For one utterance or file."""
         return Listener(self)
 

@@ -37,7 +37,7 @@ class Evidence:
     network: Floats
     mixture: Floats
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(
             self.seconds + other.seconds, self.network + other.network, self.mixture + other.mixture
         )

@@ -41,7 +41,7 @@ class Cohort:
         return rows | {"centre": self.centre, "shrinks": self.shrinks}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Cohort":
+    def from_arrays(cls, arrays: Arrays) -> Cohort:
         members = unit(arrays["cohort"])
         directions = unit(arrays.get("directions", members[:0]))  # Format 1 has none.
         return cls(arrays["centre"], directions, arrays.get("shrinks", members[:0, 0]), members)

@@ -62,7 +62,7 @@ def fit_mixtures(
             shares = Mixtures(weights[None], means[None], variances[None]).component_scores(frames)[:, :, 0]
             shares = np.exp(np.maximum(shares - shares.max(axis=1, keepdims=True), -30))
             shares /= shares.sum(axis=1, keepdims=True)
-            shares = shares[:, shares.sum(axis=0) >= min(2, shares.sum(axis=0).max())]
+            shares = shares[:, shares.sum(axis=0) >= min(2.0, float(shares.sum(axis=0).max()))]
             counts = shares.sum(axis=0)[:, None]
             weights, means = counts[:, 0] / counts.sum(), shares.T @ frames / counts
             scatter = shares.T @ frames**2 - counts * means**2

@@ -88,7 +88,7 @@ class Encoded:
     tests: list[tuple[str, Vectors | None]]
 
     @classmethod
-    def of(cls, protocol: Protocol, model: VoiceModel) -> "Encoded":
+    def of(cls, protocol: Protocol, model: VoiceModel) -> Encoded:
         heard = ((talker, model.encoder.hear(sound)) for talker, sound in protocol.tests)
         return cls(
             {name: _enroll(model, name, own).vectors for name, own in protocol.enrolments.items()},
