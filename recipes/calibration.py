@@ -19,7 +19,6 @@ from lipwise.decoding.confidence import (
     Objections,
 )
 from lipwise.decoding.history import History
-from lipwise.decoding.observations import Observations
 from lipwise.decoding.search_graph import search_graph
 from lipwise.decoding.second_look import same_meaning
 from lipwise.decoding.two_streams import TwoStreamScorer
@@ -64,15 +63,17 @@ class Example:
     weight: float
 
 
-def observe(model: Model, sound: Floats, mouths: Iterable[Mouth] = ()) -> Observations:
+def observe(model: Model, sound: Floats, mouths: Iterable[Mouth] = ()) -> History:
     scorer, size = TwoStreamScorer(model, Config(), live=False), to_samples(3)
     for mouth in mouths:
         scorer.watch(mouth)
-    blocks = [
-        scorer.listen(sound[start : start + size], model.lips, False, start + size >= len(sound))
-        for start in range(0, len(sound), size)
-    ]
-    return Observations(*map(np.concatenate, zip(*blocks, strict=True)))
+    history = History(len(sound) // model.step + 2, model.units.state_count, model.tuning.costs.switch)
+    for start in range(0, len(sound), size):
+        for block in scorer.listen(
+            sound[start : start + size], model.lips, False, start + size >= len(sound)
+        ):
+            history.append(block)
+    return history
 
 
 def slots_grammar(slots: Iterable[Iterable[str]], extras: Iterable[Iterable[str]] = ()) -> Grammar:
@@ -117,15 +118,13 @@ class Examiner:
         graph, words = search_graph(grammar.arcs, grammar.finals, chains, self._model.units.skippable)
         return replace(self._base, grammar=grammar, chains=chains, graph=graph, words=words)
 
-    def examples(self, heard: Observations, said: Words, claims: Iterable[Claim]) -> Iterator[Example]:
-        steps, states = heard.scores.shape
+    def examples(self, heard: History, said: Words, claims: Iterable[Claim]) -> Iterator[Example]:
         for claim in claims:
             vocabulary = claim.grammar if isinstance(claim.grammar, Vocabulary) else self.ready(claim.grammar)
-            history = History(steps + 1, states, self._model.tuning.costs.switch)
-            listener = _Noting(vocabulary, Config(), history)
+            listener = _Noting(vocabulary, Config(), heard)
             listener.judged = []
-            history.append(heard)
-            list(listener.advance(steps, report=False))
+            listener.start_at(0)
+            list(listener.advance(heard.end, report=False))
             list(listener.finish())
             meant = vocabulary.grammar.interpret(said)
             for found in listener.judged:

@@ -25,7 +25,7 @@ def search_of(grammar, scores, costs, rules=(), patience=10**9):
     history = History(len(scores), UNITS.state_count, costs.switch)
     search = Search(graph, words, costs, Timing(as_table(rules, STEP), 3, patience, 10**9), history)
     history.append(
-        Observations(scores, np.ones(len(scores), np.float32), scores[:, :0], np.zeros(len(scores)))
+        Observations(0, scores, np.ones(len(scores), np.float32), scores[:, :0], np.zeros(len(scores)))
     )
     return search
 

@@ -146,8 +146,10 @@ class Recognizer:
             self._sound.append(samples)
         else:
             self._sound = None
-        observations = self._scorer.listen(samples, self._engine.lips, gap, last, flush)
-        return self._events(self._decoder.push(observations, self._partials))
+        blocks = self._scorer.listen(samples, self._engine.lips, gap, last, flush)
+        return [
+            event for block in blocks for event in self._events(self._decoder.push(block, self._partials))
+        ]
 
     def _events(self, outcomes: Iterable[Outcome]) -> list[Event]:
         events: list[Event] = []

@@ -46,6 +46,8 @@ class CommandListener:
         self._look_back, self._breath = in_steps(LOOK_BACK, step), in_steps(_ONE_BREATH, step)
         self._accounted = history.end
         """Speech before this step counts against nothing."""
+        self._reported = self._seen = history.end
+        """The step of the latest result, and the furthest that the search has been."""
         self._followed: list[Utterance] = []
         """Good sentences whose speaker went straight on. They count if what follows is a command too."""
         self._closest: Utterance | None = None
@@ -74,18 +76,26 @@ class CommandListener:
     def start_at(self, step: int) -> None:
         """Forget the utterance, and take all speech before `step` as accounted for."""
         self._search.restart(step)
-        self._accounted, self._followed, self._closest = step, [], None
+        self._accounted, self._reported, self._followed, self._closest = step, step, [], None
+
+    def hear_again(self, step: int) -> None:
+        """The scores from `step` on have changed. What has been reported stands."""
+        search = self._search
+        first = min([step, *(word.start for word in search.words_so_far())])
+        self._seen = max(self._seen, search.step)
+        search.restart(max(first, self._reported, search.step - self._timing.longest))
+        self._closest = None
 
     def advance(self, until: int, report: bool) -> Iterator[OpenUtterance | Utterance]:
-        search, seen = self._search, self._search.step
+        search = self._search
         while search.step < until:
             search.advance(until, report)
-            seen = max(seen, search.step)
+            self._seen = max(self._seen, search.step)
             if search.due:
                 yield from self._look(may_wait=True)
             elif search.busy >= self._timing.longest:
                 yield from self._limit_length()
-            elif report and search.changed and search.step == seen:
+            elif report and search.changed and search.step == self._seen:
                 words = search.words_so_far()
                 start = words[0].start if words else search.step - search.busy
                 yield OpenUtterance(start, search.step, tuple(word.word for word in words))
@@ -101,6 +111,7 @@ class CommandListener:
             self._note(self._judge())
             yield replace(self._rejection(), reason=reason)
         self._search.restart(self._search.step)
+        self._reported = self._search.step
 
     def _limit_length(self) -> Iterator[Utterance]:
         search = self._search
@@ -181,7 +192,7 @@ class CommandListener:
 
     def _rejection(self) -> Utterance:
         search, closest = self._search, self._closest
-        self._followed, self._closest = [], None
+        self._reported, self._followed, self._closest = search.step, [], None
         if closest and search.step - closest.start <= self._oldest:
             return closest
         start = search.step - min(search.busy, self._oldest)

@@ -59,6 +59,8 @@ class Decoder:
 
     def push(self, observations: Observations, report: bool) -> Iterator[Outcome]:
         """`OpenUtterance` comes only with `report`."""
+        if observations.start < self.step:
+            self._commands.hear_again(observations.start)
         self._history.append(observations)
         return self._advance(report, ended=False)
 

@@ -42,6 +42,9 @@ class History:
         return self.levels.end
 
     def append(self, observations: Observations) -> None:
+        if observations.start < self.end:
+            self.levels.end = self.own_voice.end = self.lip_read.end = observations.start
+            self._loop[:] = 0
         _store(observations.scores, self._switch, self._loop, self.end, self.shortfalls)
         self.levels.append(observations.levels)
         self.own_voice.append(observations.own_voice)

@@ -13,6 +13,8 @@ LONGEST_BLOCK: Seconds = 4.0
 
 
 class Observations(NamedTuple):
+    start: int
+    """The first step's number. Steps that were told of before are replaced."""
     scores: Floats
     """(steps, states), of both streams together."""
     levels: Floats

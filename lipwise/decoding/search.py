@@ -23,6 +23,8 @@ HISTORIES = 4
 MOST_ACTIVE = 600
 """Past this many cells the beam narrows."""
 _BISECTIONS = 7
+_WORD_STEPS = 12
+"""A longer pause than a word could fill costs no more."""
 _MOST_NODES = 2 * MOST_ACTIVE
 _LINKS_A_STEP = HISTORIES * _MOST_NODES
 _FIRST_WIDTH = 512
@@ -149,19 +151,23 @@ def _extend(
             continue
         for move in range(bounds[place] - 1, bounds[place + 1]):
             cell = moves[move] if move >= bounds[place] else place
-            entering = from_node and cell >= nodes
+            entering, within = from_node and cell >= nodes, 0 < cell < nodes and not may_end[cell]
             if cell >= nodes:
                 heard = costs.switch - NATS_PER_UNIT * row[states[cell]]
             else:
-                heard = max(silence, -costs.talk if cell == 0 or may_end[cell] else -costs.stray)
+                heard = max(silence, -costs.stray if within else -costs.talk)
             toll = costs.word if entering else 0.0
             for k in range(HISTORIES):
                 token = tokens[layer, slot, k]
                 score = token.score - toll + heard
                 if score < (least_runner_up if k else least) and (cell or k):
                     break
-                if from_node and token.link >= 0 and step - links[token.link].end > patience:
-                    continue
+                if from_node and token.link >= 0:
+                    paused = step - links[token.link].end
+                    if paused > patience:
+                        continue
+                    if within and paused < _WORD_STEPS:
+                        score += max(silence - costs.pause, -costs.stray) - heard
                 entry = _entry(slots, new_cells, cell)
                 target = slots[entry]
                 if target < 0:

@@ -176,6 +176,6 @@ def warm_up_second_look(vocabulary: Vocabulary) -> None:
     steps, model = 99, vocabulary.model
     history = History(2 * steps, model.units.state_count, model.tuning.costs.switch)
     scores = np.zeros((steps, model.units.state_count), np.float32)
-    history.append(Observations(scores, np.ones(steps, np.float32), scores[:, :0], scores[:, 0]))
+    history.append(Observations(0, scores, np.ones(steps, np.float32), scores[:, :0], scores[:, 0]))
     shortest = min(vocabulary.words, key=len)
     SecondLook(vocabulary, history, 0).judge([Hypothesis((Spoken(shortest, 0, steps, 0),), 0)], 0, steps)

@@ -16,6 +16,8 @@ _GUARDED = 1.3
 _LEAST_AGREEMENT = 0.3
 _NOISY, _QUIET = 5.0, 7.0
 """How far speech rises over the noise floor, in nats."""
+_ALONE, _IN_COMPANY = 3.5, 5.0
+"""The same for what is heard while the mouth is silent."""
 _DOUBTFUL, SURE = 0.6, 0.9
 """Probabilities that a face is the one heard."""
 MOVING = 0.03
@@ -86,6 +88,18 @@ class Quietness:
         peaks = heights.copy()
         _hold_peaks(peaks, self._decay, self._peak)
         return _ramp(peaks, _NOISY, _QUIET)
+
+
+class Solitude:
+    """From 0 to 1: how little has lately been heard over the noise while the mouth was silent."""
+
+    def __init__(self, step: Seconds) -> None:
+        self._deltas = ExponentialDelta(2, 1.0, step)
+
+    def push(self, heights: Floats, speaking: Floats) -> Floats:
+        now = (1 - speaking[:, None]) * np.column_stack([heights, np.ones_like(heights)])
+        weighted, weight = (now - self._deltas.push(now)).T
+        return _ramp(weighted / (weight + 1e-3), _IN_COMPANY, _ALONE)
 
 
 class Visibility:

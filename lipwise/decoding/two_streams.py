@@ -1,38 +1,33 @@
 """Both streams, brought onto the same steps and weighed into one score for each state."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lipwise.config import Config
-from lipwise.decoding.face_scores import FAMILIAR, SPEAKING, USABLE, FaceScores
+from lipwise.decoding.face_scores import SPEAKING, FaceScores
+from lipwise.decoding.fusion import Fused, Fusion, Heard, Seen, by_ear, by_eye
 from lipwise.decoding.observations import Observations, history_steps
 from lipwise.decoding.ring_buffer import RingBuffer
-from lipwise.decoding.stream_weights import SURE, Cues, Quietness, doubt, fuse, state_posteriors
+from lipwise.decoding.stream_weights import state_posteriors
 from lipwise.decoding.synchrony import LATEST, MOST_FACES, Synchrony, Verdicts
 from lipwise.features.lips import steps_before
 from lipwise.media.stream import Mouth, Samples, Seconds
-from lipwise.models.layers import logistic, run_layers
 from lipwise.models.model import Model
-from lipwise.models.units import SILENCE
 from lipwise.models.visual.lips import LipModel
 from lipwise.models.visual.network import LipNetwork
 from lipwise.models.visual.stream import QUALITY
 from lipwise.numeric import Floats, Ints
 
-_NOTHING_TO_SEE = -10.0
-"""The score of speech where only the lips are decoded and there is no face."""
-_SOMEONE_ELSES = 0.01
-"""The level of speech that the mouth in view did not make, as a share of its true level."""
-
-
-@dataclass(frozen=True)
-class Seen:
-    """Rows of a `FaceScores`."""
-
-    scores: Floats
-    inputs: Floats
-    signs: Floats
+_FACE, _DELAY, _TRUST, _WAITED = range(4)
+"""The columns of the verdicts by which each step was weighed."""
+_HINDSIGHT: Seconds = 3.0
+_REVIEW: Seconds = 0.24
+"""This often, the steps within hindsight are weighed anew if this long of them was weighed wrongly."""
+_OTHER_DELAY: Seconds = 0.035
+_OTHER_TRUST = 0.6
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,10 @@ class TwoStreamScorer:
         self._acoustic = model.acoustic_stream(config.frames)
         self._faces: list[FaceScores] = []
         self._synchrony: Synchrony | None = None
-        self._cues, self._quietness = Cues(model.step_seconds), Quietness(model.step_seconds)
+        self._new_fusion = partial(Fusion, config, model.step_seconds, network is not None)
+        self._fusion = self._new_fusion()
+        self._hindsight, self._review = (round(time / model.step_seconds) for time in (_HINDSIGHT, _REVIEW))
+        self._other_delay = _OTHER_DELAY / model.step_seconds
         self.clock: Samples = 0
         self.steps = 0
         """How many have been scored."""
@@ -90,8 +88,11 @@ class TwoStreamScorer:
 
     def listen(
         self, samples: Floats, lips: LipModel | None, gap: bool, last: bool, flush: bool = False
-    ) -> Observations:
-        """The steps that are now complete. With `flush`, none waits for a late picture."""
+    ) -> Iterator[Observations]:
+        """The steps that are now complete, and any that are weighed anew in hindsight.
+
+        With `flush`, none waits for a late picture.
+        """
         self.clock += len(samples)
         self.gaps.append(np.full(steps_before(self.clock, self._model.step) - self.gaps.end, gap, np.float32))
         heard = self._acoustic.push(samples, last)
@@ -99,33 +100,82 @@ class TwoStreamScorer:
         self._levels.append(heard.levels)
         self._own_voice.append(heard.own_voice)
         self._heights.append(heard.heights)
-        start, end = self.steps, self._levels.end
+        end = self._levels.end
         self._audio.end = self._posteriors.end = end - len(audio)
         if self._faces or self._config.learn or "lips" in self._config.require:
             self._audio.append(audio)
-        verdicts = None
-        if self._synchrony:
-            self._posteriors.append(state_posteriors(audio))
-            for face in self._faces:
-                face.advance(lips, self.clock, end if last else None)
-            verdicts = self._compare(self._synchrony, end, last or flush)
-            end = min(end, self._synchrony.decided)
-            audio = self._audio.read(start, end)
-        self.steps = end
-        weights, levels = np.ones(len(audio), np.float32), self._levels.read(start, end)
-        lip_read = np.zeros_like(weights)
+        if not self._synchrony:
+            yield self._observed(self.steps, self._faceless(Heard(audio, heard.levels, heard.heights)))
+            return
+        self._posteriors.append(state_posteriors(audio))
+        for face in self._faces:
+            face.advance(lips, self.clock, end if last else None)
+        verdicts = self._compare(self._synchrony, end, last or flush)
+        if self.steps < (faceless := min(end, self._faces[0].first)):
+            yield self._observed(self.steps, self._faceless(self._heard(self.steps, faceless)))
+        steps = np.arange(self._synchrony.decided - len(verdicts.trust), self._synchrony.decided)
+        rows = np.column_stack([verdicts.faces, verdicts.delays, verdicts.trust, verdicts.known_at - steps])
+        self._verdicts.end = self._synchrony.decided - len(rows)
+        for part in np.split(rows, 1 + np.flatnonzero((steps + 1) % self._review == 0)):
+            self._verdicts.append(part)
+            if len(part) and self._verdicts.end % self._review == 0 and self._misjudged():
+                yield self._weighed(self.steps, lips)
+                yield self._in_hindsight(lips)
+        if self.steps < self._verdicts.end:
+            yield self._weighed(self.steps, lips)
+
+    def _heard(self, start: int, end: int) -> Heard:
+        return Heard(*(ring.read(start, end) for ring in (self._audio, self._levels, self._heights)))
+
+    def _faceless(self, heard: Heard) -> Fused:
+        return by_eye(heard.scores.shape, None) if self._config.streams == "video" else by_ear(heard)
+
+    def _observed(self, start: int, fused: Fused) -> Observations:
+        self.steps, self.audio_weights.end = start + len(fused.scores), start
+        self.audio_weights.append(fused.audio_weights)
+        own_voice = self._own_voice.read(start, self.steps)
+        return Observations(start, fused.scores, fused.levels, own_voice, fused.lip_read)
+
+    def _weighed(self, start: int, lips: LipModel | None) -> Observations:
+        """Up to the latest verdict."""
+        end = self._verdicts.end
+        heard, verdicts = self._heard(start, end), self._verdicts.read(start, end)
+        if not (lips or self._network) or self._config.streams == "audio":
+            return self._observed(start, self._faceless(heard))
+        faces, delays, _, waited = verdicts.T.astype(np.int64)
+        seen = self._seen(faces, np.arange(start, end) + delays, np.arange(start, end) + waited)
         if self._config.streams == "video":
-            audio[:], audio[:, SILENCE], weights[:], levels[:] = _NOTHING_TO_SEE, 0, 0, 1
-        if verdicts and (count := len(verdicts.trust)):
-            self._verdicts.end = end - count
-            waited = verdicts.known_at - np.arange(end - count, end)
-            self._verdicts.append(np.column_stack([verdicts.faces, verdicts.delays, verdicts.trust, waited]))
-            if (lips or self._network) and self._config.streams != "audio":
-                self._weigh(
-                    lips, verdicts, audio[-count:], weights[-count:], levels[-count:], lip_read[-count:]
-                )
-        self.audio_weights.append(weights)
-        return Observations(audio, levels, self._own_voice.read(start, end), lip_read)
+            return self._observed(start, by_eye(heard.scores.shape, seen))
+        unheard = (self.gaps.read(start, end) > 0) & (lips is not None and not self._live)
+        return self._observed(start, self._fusion.push(lips, heard, seen, verdicts[:, _TRUST], unheard))
+
+    def _recent(self) -> Ints:
+        end = self._verdicts.end
+        return np.arange(max(self._faces[0].first, end - self._hindsight), end)
+
+    def _misjudged(self) -> bool:
+        """Whether the speech now going on was weighed by another face, delay or trust than it has shown."""
+        if self._config.streams != "both":
+            return False
+        steps = self._recent()
+        verdicts = self._verdicts.take(steps)
+        face, delay, trust, waited = verdicts[-1]
+        shown = steps + min(int(delay), int(waited) - 1)
+        speaking = self._faces[int(face)].signs.take(shown)[:, SPEAKING] > 0.5
+        elsewhere = (verdicts[:, _FACE] != face) | (abs(verdicts[:, _DELAY] - delay) > self._other_delay)
+        wrong = np.where(elsewhere, np.maximum(verdicts[:, _TRUST], trust), abs(verdicts[:, _TRUST] - trust))
+        return bool(
+            speaking[-self._review :].any() and (wrong[speaking] > _OTHER_TRUST).sum() >= self._review
+        )
+
+    def _in_hindsight(self, lips: LipModel | None) -> Observations:
+        steps = self._recent()
+        verdicts = self._verdicts.take(np.full_like(steps, steps[-1]))
+        verdicts[:, _WAITED] += steps[-1] - steps
+        self._verdicts.end = int(steps[0])
+        self._verdicts.append(verdicts)
+        self._fusion = self._new_fusion()
+        return self._weighed(int(steps[0]), lips)
 
     def _compare(self, synchrony: Synchrony, heard_until: int, flush: bool) -> Verdicts:
         start, first = synchrony.seen, self._faces[0].first
@@ -144,46 +194,6 @@ class TwoStreamScorer:
         signs = np.stack([face.signs.read(start, end) for face in self._faces], axis=1)
         return synchrony.push(ratios, signs[:, :, SPEAKING].copy(), signs[:, :, QUALITY].copy(), flush)
 
-    def _weigh(
-        self,
-        lips: LipModel | None,
-        verdicts: Verdicts,
-        scores: Floats,
-        weights: Floats,
-        levels: Floats,
-        lip_read: Floats,
-    ) -> None:
-        """Turn the audio's scores for the latest steps into those of both streams, in place."""
-        config, end = self._config, self.steps
-        start = end - len(scores)
-        seen = self._seen(verdicts.faces, np.arange(start, end) + verdicts.delays, verdicts.known_at)
-        face = seen.signs[:, QUALITY] > 0
-        if config.streams == "video":
-            scores[face] = seen.scores[face]
-            return
-        if lips:
-            scores[:] = lips.adapted(scores, seen.signs[:, USABLE] * seen.signs[:, FAMILIAR])
-        heights, lip_scores = self._heights.read(start, end), seen.scores
-        trust = np.minimum(verdicts.trust / SURE, 1) * seen.signs[:, USABLE]
-        if config.audio_weight is not None:
-            weights[face] = config.audio_weight
-        elif lips and not self._network:
-            for_the_ears = run_layers(lips.weighting, self._cues.push(scores, heights, lip_scores))[:, 0]
-            weights -= logistic(-for_the_ears) * trust
-        else:
-            quietness = self._quietness.push(heights)
-            trust *= 1 - quietness * doubt(verdicts.trust)  # In quiet, the face must surely be the one heard.
-            weights /= 1 + trust
-            lip_read[:] = trust * (1 - quietness)
-        # This needs no trust: a command from out of view is scaled as a whole, which changes nothing.
-        levels[face] *= np.maximum(seen.signs[face, SPEAKING], _SOMEONE_ELSES)
-        if not self._live and lips:
-            alone = face & (self.gaps.read(start, end) > 0)
-            weights[alone], levels[alone], lip_scores[alone] = 0, 1, seen.scores[alone]
-        scores[:] = fuse(scores, lip_scores, weights)
-        if self._network:  # An acoustic network's scores flatten in noise by themselves, so count in full.
-            scores /= np.maximum(weights, 1 - weights)[:, None]
-
     def _seen(self, faces: Ints, steps: Ints, known_at: Ints) -> Seen:
         """Each step of its own face. One whose picture had not come in time has no face."""
         parts = []
@@ -197,8 +207,7 @@ class TwoStreamScorer:
 
     def recall(self, start: int, end: int) -> ScoredSteps:
         """Recent steps. Those before the first picture have no face."""
-        heard = (ring.read(start, end) for ring in (self._audio, self._levels, self._heights))
-        audio, levels, heights = heard
+        audio, levels, heights = self._heard(start, end)
         if not self._faces or end <= max(start, self._faces[0].first):
             return ScoredSteps(audio, levels, heights, None)
         face, delay, trust, waited = self._verdicts.read(end - 1, end)[0].tolist()

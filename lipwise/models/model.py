@@ -35,6 +35,8 @@ class Costs(NamedTuple):
     beam: float
     talk: float = 1.0
     """For such a step before or after a sentence. Wrong words cost more, so talk holds no path."""
+    pause: float = 0.0
+    """For each of a pause's first steps, within a sentence. A faint word would otherwise pass for one."""
 
 
 class Tuning(msgspec.Struct, frozen=True):

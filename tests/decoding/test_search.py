@@ -61,6 +61,17 @@ def test_a_word_from_long_ago_does_not_join_a_later_one():
     assert search.sentences()[0].words[0].start > 400
 
 
+@pytest.mark.parametrize("steps, heard", [(4, "a b c"), (60, "a c")])
+def test_a_faint_word_beats_a_short_pause_but_not_a_long_one(steps, heard):
+    grammar = parse_grammar("#JSGF V1.0; grammar g; public <s> = a [b] c;")
+    first, faint, last = (np.repeat(CHAINS[word][0], 4) for word in "abc")
+    scores = 6 * np.eye(UNITS.state_count, dtype=np.float32)[[*first, *[0] * steps, *last]]
+    scores[len(first) : -len(last), faint] = 5.5 if steps < 10 else 2
+    for pause, expected in (0.0, "a c"), (3.0, heard):
+        costs = Costs(1.0, 1.0, 9.0, 100.0, 9.0, pause)
+        assert " ".join(searched(grammar, scores, costs).sentences()[0].text) == expected
+
+
 def test_grammar_weights_decide_between_words_that_sound_alike():
     scores = np.zeros((2, UNITS.state_count), np.float32)
     for likely, weights in ("a", "/9/ a | /1/ c"), ("c", "/1/ a | /9/ c"):

@@ -16,6 +16,7 @@ from lipwise.core.recognizer import Recognizer, recognise
 from lipwise.corpus.augment import mix
 from lipwise.corpus.clips import read_clip
 from lipwise.corpus.manifest import read_manifest
+from lipwise.decoding.two_streams import TwoStreamScorer
 from lipwise.media.files import read_sound
 from lipwise.media.stream import Sound, shifted, to_samples
 
@@ -78,22 +79,21 @@ def test_lips_cut_the_errors_in_babble(engine, noisy):
     assert word_errors(engine(), noisy) < 0.8 * word_errors(engine(streams="audio"), noisy)
 
 
-def test_late_lips_do_no_harm_at_first_and_help_once_their_delay_is_known(engine, noisy):
+def test_late_lips_help_from_the_first_command_on(engine, noisy, monkeypatch):
     delayed = [late(clip, 0.2) for clip in noisy]
-    assert word_errors(engine(), delayed) < word_errors(engine(streams="audio"), noisy) + 0.03
+    in_hindsight = word_errors(engine(), delayed)
+    assert in_hindsight < word_errors(engine(streams="audio"), noisy)
+    monkeypatch.setattr(TwoStreamScorer, "_misjudged", lambda _: False)
+    assert in_hindsight < word_errors(engine(), delayed)
 
-    def errors_in_one_stream(listening):
-        starts = np.cumsum([0, *(len(clip.sound) for clip in delayed)])
-        items = [
-            shifted(item, int(start))
-            for clip, start in zip(delayed, starts, strict=False)
-            for item in clip.items()
-        ]
-        heard = " ".join(event.text for event in recognise(listening, items))
-        return jiwer.wer(" ".join(word for clip in noisy for word in clip.words), heard)
 
-    by_both, by_ear = errors_in_one_stream(engine()), errors_in_one_stream(engine(streams="audio"))
-    assert by_both < 0.9 * by_ear
+def test_hearing_again_repeats_no_result_and_no_partial(engine, clips):
+    delayed, starts = [late(clip, 0.3) for clip in clips[:3]], [0, 48_000, 96_000]
+    items = [shifted(item, start) for c, start in zip(delayed, starts, strict=True) for item in c.items()]
+    events = list(recognise(engine(), items, partials=True))
+    assert [len(event.words) for event in events if event.topic != "partial"] == [6, 6, 6]
+    ends = [event.end for event in events if event.topic == "partial"]
+    assert ends == sorted(ends)
 
 
 def test_another_sentences_face_or_a_silent_one_does_not_overrule_clear_sound(engine, clips):

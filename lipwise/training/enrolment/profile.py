@@ -74,7 +74,7 @@ def _in_step(clips: Sequence[Clip], model: Model, network: LipNetwork) -> list[C
             if mouth.time < len(clip.sound):
                 scorer.watch(replace(mouth, time=start + mouth.time))
         for first in range(0, len(clip.sound), SAMPLE_RATE):
-            scorer.listen(clip.sound[first : first + SAMPLE_RATE], None, gap=False, last=False)
+            list(scorer.listen(clip.sound[first : first + SAMPLE_RATE], None, gap=False, last=False))
     delay = to_samples(scorer.camera_delay or 0)
     return [replace(c, mouths=[replace(m, time=m.time - delay) for m in c.mouths]) for c in clips]
 
