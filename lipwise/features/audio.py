@@ -80,10 +80,7 @@ class AudioFrontEnd:
 
     def push_with_levels(self, samples: Floats) -> tuple[Floats, Floats]:
         """The frames, and the power that each had before it was normalised."""
-        return self.push_spectra(self._spectrum.push(samples))
-
-    def push_spectra(self, powers: Floats) -> tuple[Floats, Floats]:
-        """The same from band powers, which it overwrites."""
+        powers = self._spectrum.push(samples)
         heights, levels = np.empty((2, len(powers)), np.float32)
         _normalise(powers, self._headroom, self._trackers, heights, levels)
         statics = cepstra(powers, STATICS)

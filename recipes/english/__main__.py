@@ -21,7 +21,7 @@ from recipes.english.network import train
 from recipes.english.scenes import Scenes
 from recipes.english.trials import Trials
 
-COSTS = Costs(word=2.0, switch=1.5, stray=2.0, beam=30.0, talk=1.0)
+COSTS = Costs(word=2.0, switch=1.5, stray=2.0, beam=30.0, talk=1.0, pause=1.0)
 TUNING = Tuning(STRIDE, r=1, n=3, audio_scale=1.0, costs=COSTS)
 
 
