@@ -29,7 +29,7 @@ _REVIEW: Seconds = 0.24
 _OTHER_DELAY: Seconds = 0.035
 _OTHER_TRUST = 0.6
 _BEYOND_DOUBT = 0.95
-"""With less trust nothing is weighed anew for a face: another sentence fits fairly well at some delay."""
+"""A word model's lips can outweigh its ears, and another sentence's fit fairly well at some delay."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class TwoStreamScorer:
         steps = self._recent()
         verdicts = self._verdicts.take(steps)
         face, delay, trust, waited = verdicts[-1]
-        if 1 - _OTHER_TRUST < trust < _BEYOND_DOUBT:
+        if not self._network and 1 - _OTHER_TRUST < trust < _BEYOND_DOUBT:
             return False
         shown = steps + min(int(delay), int(waited) - 1)
         speaking = self._faces[int(face)].signs.take(shown)[:, SPEAKING] > 0.5
