@@ -82,7 +82,6 @@ class CommandListener:
         """The scores from `step` on have changed. What has been reported stands."""
         search = self._search
         first = min([step, *(word.start for word in search.words_so_far())])
-        self._seen = max(self._seen, search.step)
         search.restart(max(first, self._reported, search.step - self._timing.longest))
         self._closest = None
 
